@@ -1,0 +1,61 @@
+"""Requests in, events out: the words that every engine and every face share. No I/O."""
+
+from tokendial.core.dials import Sampling
+from tokendial.core.errors import (
+    Busy,
+    ContextOverflow,
+    EngineUnavailable,
+    GenerationError,
+    GenerationTimeout,
+    InvalidRequest,
+    ModelError,
+    TokendialError,
+    UnknownModel,
+)
+from tokendial.core.events import (
+    Alternative,
+    Event,
+    Finish,
+    Notice,
+    Prefill,
+    Queued,
+    Scores,
+    Started,
+    Timings,
+    Token,
+    ToolCallDelta,
+    Usage,
+)
+from tokendial.core.messages import Message, ToolCall
+from tokendial.core.reply import Reply
+from tokendial.core.request import Request, Scoring
+
+__all__ = [
+    "Alternative",
+    "Busy",
+    "ContextOverflow",
+    "EngineUnavailable",
+    "Event",
+    "Finish",
+    "GenerationError",
+    "GenerationTimeout",
+    "InvalidRequest",
+    "Message",
+    "ModelError",
+    "Notice",
+    "Prefill",
+    "Queued",
+    "Reply",
+    "Request",
+    "Sampling",
+    "Scores",
+    "Scoring",
+    "Started",
+    "Timings",
+    "Token",
+    "TokendialError",
+    "ToolCall",
+    "ToolCallDelta",
+    "UnknownModel",
+    "Usage",
+]

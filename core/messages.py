@@ -1,0 +1,38 @@
+"""The turns of a conversation."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Literal, get_args
+
+from tokendial.core.errors import InvalidRequest
+
+Role = Literal["system", "user", "assistant", "tool"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    """A function that the model asked for. `arguments` is JSON text, as the model wrote it."""
+
+    id: str
+    name: str
+    arguments: str
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One turn. `reasoning` and `tool_calls` are an assistant's; `tool_call_id` is a tool's."""
+
+    role: Role
+    content: str
+    _: KW_ONLY
+    reasoning: str = ""
+    name: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.role not in get_args(Role):
+            roles = ", ".join(get_args(Role))
+            raise InvalidRequest(f"A message's role is one of {roles}, not {self.role!r}.", "role")
+        if not isinstance(self.content, str):
+            kind = type(self.content).__name__
+            raise InvalidRequest(f"A message's content is text, not {kind}.", "content")

@@ -1,0 +1,64 @@
+"""A whole reply, gathered from its events."""
+
+from dataclasses import dataclass, field
+
+from tokendial.core.events import Event, Finish, Notice, Scores, Started, Token
+from tokendial.core.messages import Message, ToolCall
+
+
+@dataclass(slots=True)
+class Reply:
+    """What a stream has said so far. It includes the forced start, if there was one."""
+
+    started: Started | None = None
+    tokens: list[Token] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
+    scores: Scores | None = None
+    finish: Finish | None = None
+
+    def add(self, event: Event) -> None:
+        match event:
+            case Token():
+                self.tokens.append(event)
+            case Started():
+                self.started = event
+            case Notice():
+                self.notices.append(event)
+            case Scores():
+                self.scores = event
+            case Finish():
+                self.finish = event
+
+    @property
+    def text(self) -> str:
+        return "".join(token.text for token in self.tokens)
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(token.reasoning for token in self.tokens)
+
+    @property
+    def ids(self) -> list[int]:
+        return [token.id for token in self.tokens if token.id is not None]
+
+    @property
+    def seed(self) -> int | None:
+        return self.started.sampling.seed if self.started else None
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        deltas = [delta for token in self.tokens for delta in token.calls]
+        return tuple(
+            ToolCall(
+                id=head.id or "",
+                name=head.name,
+                arguments="".join(d.arguments for d in deltas if d.index == head.index),
+            )
+            for head in deltas
+            if head.name is not None
+        )
+
+    @property
+    def message(self) -> Message:
+        """The reply as a turn to append to the conversation."""
+        return Message("assistant", self.text, reasoning=self.reasoning, tool_calls=self.tool_calls)

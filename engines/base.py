@@ -1,0 +1,168 @@
+"""The seam: every engine turns a `Request` into a `Stream` of events."""
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Self, get_args, overload
+
+from tokendial.core.dials import DIALS, Sampling
+from tokendial.core.errors import InvalidRequest
+from tokendial.core.events import Finish
+from tokendial.core.messages import Message
+from tokendial.core.reply import Reply
+from tokendial.core.request import Request
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.engines.stream import Stream, submit
+
+Feature = Literal[
+    "raw_text",
+    "token_ids",
+    "reply_start",
+    "logprobs",
+    "score",
+    "prefill_only",
+    "json_schema",
+    "tools",
+]
+FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
+Conversation = Iterable[Message | Mapping[str, str]]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class EngineInfo:
+    """What a loaded engine is and can do."""
+
+    id: str
+    """`ENGINE:SOURCE`."""
+    context: int | None = None
+    """Tokens in one conversation, or `None` if a remote server does not say."""
+    dials: frozenset[str] = frozenset(DIALS)
+    """The dials it honours."""
+    features: frozenset[Feature] = FEATURES
+    defaults: Sampling = field(default_factory=Sampling)
+    """The model's recommended settings, used for dials that a request leaves unset."""
+    prompt_format: str = ""
+    thinking_switch: bool = False
+    """Whether its template reads `enable_thinking`."""
+    memory: int = 0
+    """Bytes that its weights and cache take on this machine."""
+
+    def why_not(self, name: str) -> str | None:
+        """Why a dial or feature is off on this engine, or `None` if it works."""
+        if name in self.dials or name in self.features:
+            return None
+        engine = self.id.partition(":")[0]
+        return f"This {engine} model does not support {name}. llama.cpp and transformers do."
+
+
+class Engine(ABC):
+    """A loaded model. To write one, set `info` and implement `start`."""
+
+    info: EngineInfo
+    tokenizer: Tokenizer | None = None
+
+    @abstractmethod
+    def start(self, request: Request, stream: Stream) -> None:
+        """Begin work and return at once; put `Started` on the stream first and `Finish` last.
+
+        The request asks only for what `info` declares, and has its defaults and seed filled in.
+        """
+
+    def close(self) -> None:  # noqa: B027 - an engine may hold nothing
+        """Free the model. Streams that are still running fail."""
+
+    def stream(self, request: Request) -> Stream:
+        """Submit a request. One that cannot run raises `InvalidRequest` here.
+
+        This renders and tokenises the prompt, so an event loop should call it in a thread.
+        """
+        for name in (*request.sampling.active(), *_features_of(request)):
+            if reason := self.info.why_not(name):
+                raise InvalidRequest(reason, name)
+        sampling = request.sampling.over(self.info.defaults)
+        if sampling.seed is None and "seed" in self.info.dials:
+            sampling = Sampling(seed=secrets.randbelow(2**31)).over(sampling)
+        stream = Stream(request.timeout)
+        try:
+            self.start(replace(request, sampling=sampling), stream)
+        except BaseException:
+            stream.put(Finish("cancelled"))
+            raise
+        return stream
+
+    def chat(self, messages: str | Conversation, **options: Any) -> Reply:
+        """Answer a conversation, or one user message. `options` are dials and `Request` fields."""
+        return self.stream(_request(_messages(messages), options)).reply()
+
+    async def achat(self, messages: str | Conversation, **options: Any) -> Reply:
+        return (await self._areplies([_messages(messages)], options))[0]
+
+    @overload
+    def generate(self, prompt: str, **options: Any) -> Reply: ...  # type: ignore[overload-overlap]
+    @overload
+    def generate(self, prompt: Sequence[str], **options: Any) -> list[Reply]: ...
+    def generate(self, prompt: str | Sequence[str], **options: Any) -> Reply | list[Reply]:
+        """Continue raw text, with no chat template. Several prompts run as one batch."""
+        if isinstance(prompt, str):
+            return self.stream(_request(prompt, options)).reply()
+        with ExitStack() as running:
+            streams = [running.enter_context(self.stream(_request(p, options))) for p in prompt]
+            return [stream.reply() for stream in streams]
+
+    @overload
+    async def agenerate(self, prompt: str, **options: Any) -> Reply: ...  # type: ignore[overload-overlap]
+    @overload
+    async def agenerate(self, prompt: Sequence[str], **options: Any) -> list[Reply]: ...
+    async def agenerate(self, prompt: str | Sequence[str], **options: Any) -> Reply | list[Reply]:
+        if isinstance(prompt, str):
+            return (await self._areplies([prompt], options))[0]
+        return await self._areplies(prompt, options)
+
+    async def _areplies(
+        self, prompts: Iterable[str | Sequence[Message]], options: Mapping[str, Any]
+    ) -> list[Reply]:
+        with ExitStack() as running:
+            streams = [
+                running.enter_context(await submit(self.stream, _request(prompt, options)))
+                for prompt in prompts
+            ]
+            return [await stream.areply() for stream in streams]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _features_of(request: Request) -> list[Feature]:
+    start_ids = bool(request.reply_start) and not isinstance(request.reply_start, str)
+    raw_text = isinstance(request.prompt, str)
+    used: dict[Feature, object] = {
+        "raw_text": raw_text,
+        "token_ids": start_ids or not (raw_text or request.messages),
+        "reply_start": request.reply_start,
+        "logprobs": request.logprobs is not None,
+        "score": request.score,
+        "prefill_only": request.prefill_only,
+        "json_schema": request.json_schema is not None,
+        "tools": request.tools,
+    }
+    return [feature for feature, value in used.items() if value]
+
+
+def _messages(messages: str | Conversation) -> list[Message]:
+    if isinstance(messages, str):
+        return [Message("user", messages)]
+    try:
+        return [m if isinstance(m, Message) else Message(**m) for m in messages]  # type: ignore[arg-type]
+    except TypeError:
+        raise InvalidRequest("A message is a Message, or a dict of role and content.") from None
+
+
+def _request(prompt: str | Sequence[Message], options: Mapping[str, Any]) -> Request:
+    fields = {k: v for k, v in options.items() if k in Request.__dataclass_fields__}
+    dials = Sampling.parse({k: v for k, v in options.items() if k not in fields})
+    return Request(prompt, dials.over(fields.pop("sampling", Sampling())), **fields)

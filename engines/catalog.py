@@ -1,0 +1,226 @@
+"""The models that an app offers. The page and every server share one catalog."""
+
+import contextlib
+import logging
+import threading
+import time
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import ByteSize
+
+from tokendial.core.errors import (
+    EngineUnavailable,
+    ModelError,
+    NotEnoughMemory,
+    SettingsError,
+    UnknownModel,
+)
+from tokendial.core.request import Request
+from tokendial.engines import registry
+from tokendial.engines.base import Engine
+from tokendial.engines.gate import Gate
+from tokendial.engines.options import CatalogOptions
+from tokendial.engines.progress import Progress, Report, silent
+from tokendial.engines.stream import Stream, submit
+
+log = logging.getLogger(__name__)
+State = Literal["ready", "loading", "idle", "failed", "building", "unavailable"]
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """One line of the model selector. An `idle` model loads when it is first used."""
+
+    id: str
+    engine: str
+    source: str
+    state: State
+    detail: str = ""
+    """What it is doing, or why it cannot be used."""
+    fraction: float | None = None
+
+
+@dataclass(eq=False, slots=True)
+class _Entry:
+    kind: str
+    source: str
+    engine: Engine | None = None
+    progress: Progress | None = None
+    error: ModelError | None = None
+    last_used: float = 0.0
+    loading: threading.Lock = field(default_factory=threading.Lock)
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind}:{self.source}"
+
+
+class Catalog:
+    """Loads models on first use, and unloads idle ones to make room. Safe from any thread.
+
+    Wherever a `model` is asked for, `None` or "" means the default.
+    """
+
+    def __init__(self, options: CatalogOptions, *, shared: bool = False) -> None:
+        if options.engine and options.engine not in registry.engine_kinds():
+            raise registry.unknown_engine(options.engine)
+        self.options = options.model_copy(update={"private_cache": options.private_cache or shared})
+        self.shared = shared
+        self.gate = Gate(options, shared=shared)
+        self._entries: dict[str, _Entry] = {}
+        self._lock = threading.RLock()
+        self._closed = False
+        self.default, *_ = [self.add(spec) for spec in options.model]
+
+    def add(self, spec: str) -> str:
+        """Offer a model, and return its id. One with no engine is offered on all that fit."""
+        named, source = registry.split_spec(spec)
+        if not source:
+            raise SettingsError(f"The model {spec!r} names no source. Write ENGINE:SOURCE.")
+        if "://" in source and "@" in urlsplit(source).netloc:
+            raise SettingsError("A model's address is shown to visitors. Use --remote-key instead.")
+        first = named or self.options.engine or registry.best_engine(source)
+        others = () if named or "://" in source else registry.engines_for(source)
+        entries = [_Entry(kind, source) for kind in (first, *others)]
+        with self._lock:
+            for entry in entries:
+                self._entries.setdefault(entry.id, entry)
+        return entries[0].id
+
+    def remove(self, model: str) -> None:
+        """Stop offering a model. Its live streams fail."""
+        entry = self._find(model)
+        if entry.id == self.default:
+            raise SettingsError("The default model cannot be removed.")
+        self.unload(entry.id)
+        with self._lock:
+            self._entries.pop(entry.id, None)
+
+    def resolve(self, model: str | None) -> str:
+        """The id that a client means. A bare source will do. Raises `UnknownModel`."""
+        return self._find(model).id
+
+    def listings(self) -> list[Listing]:
+        return [self.listing(entry.id) for entry in self._all()]
+
+    def listing(self, model: str | None = None) -> Listing:
+        entry = self._find(model)
+        names = entry.id, entry.kind, entry.source
+        if entry.engine:
+            return Listing(*names, "ready")
+        if progress := entry.progress:
+            return Listing(*names, "loading", progress.step, progress.fraction)
+        if obstacle := registry.engine_kinds()[entry.kind].obstacle():
+            return Listing(*names, obstacle.state, obstacle.reason)
+        if error := entry.error:
+            return Listing(*names, "failed", str(error))
+        return Listing(*names, "idle")
+
+    def loaded(self, model: str | None = None) -> Engine | None:
+        return self._find(model).engine
+
+    def load(self, model: str | None = None, report: Report = silent) -> Engine:
+        """Wait until a model is loaded. After a failure, the next call tries again."""
+        entry = self._find(model)
+        entry.last_used = time.monotonic()
+
+        def note(progress: Progress) -> None:
+            entry.progress = progress
+            report(progress)
+
+        with entry.loading:
+            if engine := entry.engine:
+                return engine
+            try:
+                note(Progress("Loading"))
+                entry.engine = engine = self._open(entry, note)
+                entry.error = None
+            except ModelError as error:
+                entry.error = error
+                raise
+            finally:
+                entry.progress = None
+        if self._closed:
+            self.unload(entry.id)
+        return engine
+
+    def preload(self, model: str | None = None, report: Report = silent) -> None:
+        """Load in the background. `listing` tells how it goes."""
+        entry = self._find(model)
+
+        def load() -> None:
+            with contextlib.suppress(ModelError):
+                self.load(entry.id, report)
+
+        if not entry.engine and not entry.loading.locked():
+            entry.progress = Progress("Loading")
+            threading.Thread(target=load, name="tokendial-load", daemon=True).start()
+
+    def unload(self, model: str | None = None) -> None:
+        """Free a model's memory. Its live streams fail; the next request loads it again."""
+        entry = self._find(model)
+        with self._lock:
+            engine, entry.engine = entry.engine, None
+        if engine:
+            engine.close()
+
+    def stream(self, model: str | None, request: Request) -> Stream:
+        """Submit a request within the app's limits, loading the model first if need be."""
+        entry = self._find(model)
+        with self._lock:  # from here on the model is busy, so it is not unloaded for room
+            ticket = self.gate.enter(entry.id, request.owner)
+        try:
+            stream = self.load(entry.id).stream(self.gate.within_limits(request))
+        except BaseException:
+            self.gate.leave(ticket)
+            raise
+        stream.on_end(lambda outcome: self.gate.leave(ticket, outcome))
+        return stream
+
+    async def astream(self, model: str | None, request: Request) -> Stream:
+        """`stream`, for an event loop."""
+        return await submit(self.stream, model, request)
+
+    def close(self) -> None:
+        self._closed = True
+        for entry in self._all():
+            self.unload(entry.id)
+
+    def _all(self) -> list[_Entry]:
+        with self._lock:
+            return list(self._entries.values())
+
+    def _find(self, model: str | None) -> _Entry:
+        entries = self._all()
+        for entry in entries:
+            if (model or self.default) in (entry.id, entry.source):
+                return entry
+        offered = ", ".join(entry.id for entry in entries)
+        raise UnknownModel(f"This app has no model {model!r:.100}. It offers {offered}.")
+
+    def _open(self, entry: _Entry, report: Report) -> Engine:
+        if self._closed:
+            raise EngineUnavailable("The app is shutting down.")
+        while True:
+            options = self.options
+            if options.memory_limit:
+                taken = sum(e.engine.info.memory for e in self._all() if e.engine)
+                room = ByteSize(max(options.memory_limit - taken, 1))
+                options = options.model_copy(update={"memory_limit": room})
+            try:
+                return registry.load(entry.kind, entry.source, options, report)
+            except NotEnoughMemory:
+                if not self._unload_least_recent():
+                    raise
+
+    def _unload_least_recent(self) -> bool:
+        with self._lock:
+            held = [e for e in self._all() if e.engine and e.engine.info.memory]
+            idle = [e for e in held if not self.gate.streams(e.id)]
+            if idle:
+                oldest = min(idle, key=lambda entry: entry.last_used)
+                log.info("Unloading %s to make room", oldest.id)
+                self.unload(oldest.id)
+            return bool(idle)

@@ -1,0 +1,1 @@
+"""llama.cpp, through llama-cpp-python's low-level batch API."""

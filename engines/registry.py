@@ -1,0 +1,117 @@
+"""The engines by name. An engine's library is imported only when one of its models is opened."""
+
+import importlib.metadata
+import pkgutil
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Literal
+
+from pydantic import ValidationError
+
+from tokendial.core.errors import EngineUnavailable, ModelError, SettingsError, TokendialError
+from tokendial.engines.base import Engine
+from tokendial.engines.options import EngineOptions
+from tokendial.engines.progress import Report, silent
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """Why an engine cannot be used now. `building` passes by itself."""
+
+    state: Literal["building", "unavailable"]
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class EngineKind:
+    """One engine. A package adds its own through the `tokendial.engines` entry point."""
+
+    name: str
+    opener: str
+    """`module:function` of `(source, options, report) -> Engine`."""
+    checker: str | None = None
+    """`module:function` of `() -> Obstacle | None`. It must be quick and import nothing heavy."""
+
+    def obstacle(self) -> Obstacle | None:
+        if self.checker is None:
+            return None
+        check: Callable[[], Obstacle | None] = pkgutil.resolve_name(self.checker)
+        return check()
+
+
+def _built_in(name: str, package: str, opener: str, checker: str | None = None) -> EngineKind:
+    prefix = f"tokendial.engines.{package}."
+    return EngineKind(name, prefix + opener, checker and prefix + checker)
+
+
+BUILT_IN = (
+    _built_in("llama.cpp", "llamacpp", "engine:open_model", "build:obstacle"),
+    _built_in("transformers", "transformers", "engine:open_model", "requirements:obstacle"),
+    _built_in("lmdeploy", "lmdeploy", "pipeline:open_model", "requirements:obstacle"),
+    _built_in("lmdeploy-server", "lmdeploy", "server:open_model", "requirements:obstacle"),
+    _built_in("openai", "remote", "openai:open_model"),
+    _built_in("triton", "remote", "triton:open_model"),
+)
+LOCAL = ("llama.cpp", "transformers")
+"""The engines that run a model which names none, best first."""
+
+
+@cache
+def engine_kinds() -> Mapping[str, EngineKind]:
+    plugins = importlib.metadata.entry_points(group="tokendial.engines")
+    return {kind.name: kind for kind in (*BUILT_IN, *(plugin.load() for plugin in plugins))}
+
+
+def split_spec(spec: str) -> tuple[str | None, str]:
+    """`ENGINE:SOURCE` as its two parts. The engine is `None` if the spec names none."""
+    name, colon, source = spec.strip().partition(":")
+    if colon and name.lower() in engine_kinds():
+        return name.lower(), source
+    if source.startswith("//"):
+        raise SettingsError(f"Say what kind of server this is: openai:{spec} or triton:{spec}.")
+    if colon and len(name) > 1 and not {"/", "\\"} & set(name):  # one letter is a Windows drive
+        raise unknown_engine(name)
+    return None, spec.strip()
+
+
+def unknown_engine(name: str) -> SettingsError:
+    return SettingsError(f"There is no engine {name!r}. Choose from {', '.join(engine_kinds())}.")
+
+
+def engines_for(source: str) -> tuple[str, ...]:
+    """The local engines that could run a source, going by its name."""
+    return LOCAL[:1] if "gguf" in source.lower().rpartition("/")[2] else LOCAL
+
+
+def open_engine(spec: str, *, report: Report = silent, **options: Any) -> Engine:
+    """Load `ENGINE:SOURCE`, or `SOURCE` on the best engine installed.
+
+    `options` are the fields of `EngineOptions`, such as `context` or `threads`.
+    """
+    try:
+        settings = EngineOptions(**options)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise SettingsError(f"{first['loc'][0]}: {first['msg']}.") from None
+    name, source = split_spec(spec)
+    return load(name or best_engine(source), source, settings, report)
+
+
+def best_engine(source: str) -> str:
+    names = engines_for(source)
+    return next((name for name in names if not engine_kinds()[name].obstacle()), names[0])
+
+
+def load(name: str, source: str, options: EngineOptions, report: Report) -> Engine:
+    """Open a model on an engine. Whatever goes wrong is a `TokendialError`."""
+    kind = engine_kinds()[name]
+    if obstacle := kind.obstacle():
+        raise EngineUnavailable(obstacle.reason)
+    try:
+        engine: Engine = pkgutil.resolve_name(kind.opener)(source, options, report)
+    except TokendialError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{name} could not load {source}: {error}") from error
+    return engine

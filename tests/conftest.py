@@ -1,0 +1,49 @@
+"""Fixtures that the whole suite shares: the real 135M model, on each local engine."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests.support.models import SMALL
+from tokendial.engines import open_engine
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def data_dir():
+    """Kept between runs, so that the model is converted once."""
+    return Path(os.environ.get("TOKENDIAL_TEST_DATA", Path(__file__).parents[1] / ".venv" / "data"))
+
+
+@pytest.fixture(scope="session")
+def engine_options(data_dir):
+    """One thread: tests run beside browsers and servers, and waiting threads spin."""
+    return {"data_dir": data_dir, "threads": 1, "context": 1024, "parallel": 4}
+
+
+@pytest.fixture(scope="session")
+def llama(engine_options):
+    with open_engine(f"llama.cpp:{SMALL}", **engine_options) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def exact_llama(engine_options):
+    """f32 weights and cache, where batching and caching do not change the tokens."""
+    with open_engine(f"llama.cpp:{SMALL}#f32", dtype="float32", **engine_options) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session")
+def exact_transformers(engine_options):
+    with open_engine(f"transformers:{SMALL}", dtype="float32", **engine_options) as engine:
+        yield engine
+
+
+@pytest.fixture(scope="session", params=["exact_llama", "exact_transformers"])
+def exact_engine(request):
+    return request.getfixturevalue(request.param)
