@@ -1,0 +1,62 @@
+"""Replies that stop generating as soon as their client leaves."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Awaitable, Iterable
+from contextlib import aclosing, suppress
+from typing import TypeVar
+
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import StreamingResponse
+from starlette.types import Receive, Scope, Send
+
+from tokendial.engines.stream import Stream
+
+Result = TypeVar("Result")
+
+
+async def race(work: Awaitable[Result], departure: Awaitable[object]) -> Result:
+    """The result of `work`. If `departure` comes first, cancel it and raise `ClientDisconnect`."""
+    working, leaving = asyncio.ensure_future(work), asyncio.ensure_future(departure)
+    try:
+        await asyncio.wait((working, leaving), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        working.cancel()
+        leaving.cancel()
+        await asyncio.gather(working, leaving, return_exceptions=True)
+    if not working.cancelled():
+        return working.result()
+    leaving.result()
+    raise ClientDisconnect
+
+
+async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
+    """Await `work`, and cancel it if the client leaves. Read the request's body first."""
+    return await race(work, _disconnection(request.receive))
+
+
+class EventStream(StreamingResponse):
+    """Server-sent events. Each chunk is one write, so join a batch's events into one chunk.
+
+    However the response ends, even before its first chunk, `streams` are cancelled.
+    """
+
+    media_type = "text/event-stream"
+
+    def __init__(self, chunks: AsyncGenerator[str, None], streams: Iterable[Stream] = ()) -> None:
+        super().__init__(chunks, headers={"Cache-Control": "no-cache", "X-Accel-Buffering": "no"})
+        self._chunks = chunks
+        self._streams = streams
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            async with aclosing(self._chunks):
+                with suppress(ClientDisconnect, OSError):
+                    await race(self.stream_response(send), _disconnection(receive))
+        finally:
+            for stream in self._streams:
+                stream.cancel()
+
+
+async def _disconnection(receive: Receive) -> None:
+    while (await receive())["type"] != "http.disconnect":
+        pass
