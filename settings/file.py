@@ -1,0 +1,85 @@
+"""Reads `tokendial.toml`, and finds the line that a key stands on."""
+
+import re
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from tokendial.core.errors import SettingsError, TokendialError
+from tokendial.core.files import decode_text
+from tokendial.engines.registry import split_spec
+from tokendial.settings import fields
+from tokendial.settings.mistakes import Location, dotted
+from tokendial.settings.model import Settings
+
+DEFAULT_PATH = Path("tokendial.toml")
+MAX_BYTES = 2**20
+
+
+class ConfigFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.text = _read(path)
+        try:
+            table = tomllib.loads(self.text)
+        except tomllib.TOMLDecodeError as error:
+            hint = "Text goes in quotes, and a path with backslashes in 'single' ones."
+            raise SettingsError(f"{path} is not valid TOML: {error}. {hint}") from None
+        except RecursionError:
+            raise SettingsError(f"{path} is nested too deeply.") from None
+        self.values: dict[str, Any] = {}
+        for key, value in table.items():
+            name = key.lower().replace("-", "_")
+            if name in self.values:
+                raise SettingsError(f"{path} sets {name} twice. Keep one.")
+            self.values[name] = self._meaning(name, value)
+
+    def place(self, location: Location) -> str:
+        lines = self.text.split("\n")
+        found, skip = 0, 0
+        for step, following in zip(location, [*location[1:], None], strict=True):
+            if isinstance(step, int):
+                continue
+            key = re.escape(step).replace("_", "[-_]")
+            pattern = re.compile(rf"""(^|[\[{{,.])\s*["']?{key}["']?\s*[=\].]""", re.IGNORECASE)
+            hits = [n for n in range(found, len(lines)) if pattern.search(lines[n].split("#")[0])]
+            headers = [n for n in hits if re.match(rf"\s*\[\[\s*{key}\s*\]\]", lines[n])]
+            skip = following if isinstance(following, int) and following < len(headers) else 0
+            found = (headers or hits or [found])[skip]
+        return f"{self.path}, line {found + 1}, {dotted(location)}"
+
+    def _meaning(self, name: str, value: Any) -> Any:
+        """One value may stand for a list of one, and paths start from the file's folder."""
+        if (field := Settings.model_fields.get(name)) is None:
+            return value
+        if fields.is_list(field) and not isinstance(value, list):
+            value = [value]
+        if name == "model":
+            return [self._beside(spec) if isinstance(spec, str) else spec for spec in value]
+        if isinstance(value, str) and Path in fields.alternatives(field.annotation):
+            return self.path.parent / Path(value).expanduser()
+        return value
+
+    def _beside(self, spec: str) -> str:
+        try:
+            engine, source = split_spec(spec)
+            local = source and (self.path.parent / source.partition("#")[0]).exists()
+        except (SettingsError, OSError, ValueError):
+            return spec  # the catalog says what is wrong with it
+        if not local or self.path.parent == Path():
+            return spec
+        return f"{engine}:" * bool(engine) + str(self.path.parent / source)
+
+
+def _read(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise SettingsError(f"Cannot read the settings in {path}: {error.strerror}.") from None
+    if len(data) > MAX_BYTES:
+        raise SettingsError(f"{path} is over 1 MB, so it is hardly a settings file.")
+    try:
+        return re.sub(r"\r\n?", "\n", decode_text(data))
+    except TokendialError as error:
+        raise SettingsError(f"{path}: {error}") from None
