@@ -1,0 +1,1 @@
+"""Finding, reading and converting models."""
