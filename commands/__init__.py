@@ -1,5 +1,6 @@
 """The `tokendial` command. Each subcommand is a module here with a `main(argv)`."""
 
+import contextlib
 import importlib
 import importlib.metadata
 import io
@@ -43,7 +44,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _run(argv: list[str]) -> int | None:
     if not argv or argv[0].startswith("-"):
-        return _serve(argv)
+        _serve(argv)
+        return 0
     name, *rest = argv
     if name not in SUBCOMMANDS:
         from tokendial.settings.mistakes import did_you_mean
@@ -54,7 +56,8 @@ def _run(argv: list[str]) -> int | None:
     return status
 
 
-def _serve(argv: list[str]) -> int | None:
+def _serve(argv: list[str]) -> None:
+    from tokendial.commands.build import llama_cpp_for
     from tokendial.settings import Parser, parse_with_settings
 
     commands = "\n".join(f"  {name:9}{summary}" for name, summary in SUBCOMMANDS.items())
@@ -66,7 +69,7 @@ def _serve(argv: list[str]) -> int | None:
     )
     _, settings = parse_with_settings(parser, argv, listed=True)
 
-    from tokendial.app import serve  # Gradio takes seconds to import, so mistakes come first
+    with llama_cpp_for(settings) if settings.install else contextlib.nullcontext():
+        from tokendial.app import serve  # Gradio takes seconds to import, so mistakes come first
 
-    serve(settings)
-    return None
+        serve(settings)

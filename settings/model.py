@@ -26,6 +26,8 @@ class LaunchOptions(BaseModel, use_attribute_docstrings=True):
     """A TOML file of settings. The default is tokendial.toml in the current folder, if any."""
     no_browser: bool = False
     """Do not open the page in a browser."""
+    install: bool = False
+    """Install llama.cpp if it is missing, in the background if need be. On under ./run."""
 
 
 class Variables(EnvSettingsSource):
@@ -34,7 +36,8 @@ class Variables(EnvSettingsSource):
     def prepare_field_value(
         self, field_name: str, field: FieldInfo, value: Any, value_is_complex: bool
     ) -> Any:
-        if value is None:
+        # Empty means unset, except for a key: its validator must not let that open the app.
+        if value is None or not (value.strip() or fields.is_secret(field.annotation)):
             return None
         if fields.is_list(field) and not value.lstrip().startswith(("[", "{")):
             return [line.strip() for line in value.splitlines() if line.strip()]
@@ -44,9 +47,7 @@ class Variables(EnvSettingsSource):
 class Settings(BaseSettings, CatalogOptions, ServerOptions, PageOptions, LaunchOptions):
     """Keyword arguments beat `TOKENDIAL_*` variables. `load_settings` adds flags and the file."""
 
-    model_config = SettingsConfigDict(
-        env_prefix=PREFIX, env_ignore_empty=True, extra="forbid", validate_default=False
-    )
+    model_config = SettingsConfigDict(env_prefix=PREFIX, extra="forbid", validate_default=False)
 
     @classmethod
     def settings_customise_sources(
