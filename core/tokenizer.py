@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 
+from tokendial.core.vocabulary import VocabularySearch
+
 
 class Tokenizer(ABC):
     """Text to ids, and ids to bytes. Safe to use from several threads."""
@@ -41,6 +43,10 @@ class Tokenizer(ABC):
     @cached_property
     def control_ids(self) -> frozenset[int]:
         return frozenset(self.controls.values())
+
+    @cached_property
+    def search(self) -> VocabularySearch:
+        return VocabularySearch(self.pieces)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -46,6 +46,8 @@ class EngineInfo:
     prompt_format: str = ""
     thinking_switch: bool = False
     """Whether its template reads `enable_thinking`."""
+    end_ids: frozenset[int] = frozenset()
+    """The tokens that end a chat reply, where the engine's tokenizer is ours to see."""
     memory: int = 0
     """Bytes that its weights and cache take on this machine."""
 

@@ -26,7 +26,9 @@ class Gate:
 
     def __init__(self, options: CatalogOptions, *, shared: bool) -> None:
         self.max_streams = options.max_streams or (SHARED_STREAMS if shared else LOCAL_STREAMS)
-        self.max_reply_tokens = options.max_reply_tokens or (SHARED_REPLY_TOKENS if shared else None)
+        self.max_reply_tokens = options.max_reply_tokens or (
+            SHARED_REPLY_TOKENS if shared else None
+        )
         self.observers: list[Callable[[str, Outcome], None]] = []
         """Told each stream's model and outcome, on the engine's thread."""
         self._parallel = options.parallel

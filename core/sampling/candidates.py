@@ -1,0 +1,59 @@
+"""The tokens that are still in the running."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tokendial.core.events import Logits
+
+Ids = NDArray[np.intp]
+
+
+@dataclass(frozen=True, slots=True)
+class Candidates:
+    """Token ids in rising order, and their logits. A dial makes new ones and changes none."""
+
+    ids: Ids
+    logits: Logits
+
+    @classmethod
+    def all(cls, logits: Logits) -> "Candidates":
+        return cls(_every_id(len(logits)), logits)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def keep(self, places: Ids | NDArray[np.bool_]) -> "Candidates":
+        places = np.flatnonzero(places) if places.dtype == bool else np.sort(places)
+        return Candidates(self.ids[places], self.logits[places])
+
+    def find(self, tokens: Ids) -> tuple[Ids, NDArray[np.bool_]]:
+        """The places of those `tokens` that are candidates, and which of `tokens` they are."""
+        places = np.searchsorted(self.ids, tokens).clip(max=len(self) - 1)
+        present = self.ids[places] == tokens
+        return places[present], present
+
+    def probabilities(self) -> Logits:
+        weights: Logits = np.exp(self.logits - self.logits.max())
+        weights /= weights.sum()
+        return weights
+
+
+def largest(values: Logits, count: int) -> Ids:
+    """The places of the `count` largest values, largest first, without sorting the rest."""
+    if len(values) > 16 * count:
+        # Each of `count` slices holds a value this large, so nothing smaller can be among the best.
+        # Interleaved slices, because vocabularies put their likely tokens side by side.
+        width = max(4 * count, 256)
+        if rows := len(values) // width:
+            peaks = values[: rows * width].reshape(rows, width).max(axis=0)
+            near = np.flatnonzero(values >= np.partition(peaks, -count)[-count])
+            return near[np.argsort(-values[near], kind="stable")[:count]]
+    return np.argsort(-values, kind="stable")[:count]
+
+
+@cache
+def _every_id(size: int) -> Ids:
+    return np.arange(size)

@@ -1,0 +1,1 @@
+"""From generated tokens to text that is safe to show."""

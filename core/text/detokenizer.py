@@ -1,0 +1,36 @@
+"""Token ids to whole characters, one token at a time."""
+
+import codecs
+from collections.abc import Iterable
+
+from tokendial.core.tokenizer import Tokenizer
+
+MARKUP = ("<think>", "</think>")
+"""Control tokens in some vocabularies, which the reply's reader needs to see."""
+
+
+class Detokenizer:
+    """Holds back only the bytes of an unfinished character. Bytes that form none are dropped."""
+
+    def __init__(
+        self,
+        tokenizer: Tokenizer,
+        *,
+        skip_controls: bool = True,
+        keep: Iterable[str] = MARKUP,
+        starts_text: bool = False,
+    ) -> None:
+        """With `starts_text`, the space that SentencePiece puts before a first word is dropped."""
+        self._pieces = tokenizer.pieces
+        kept = {tokenizer.controls.get(name) for name in keep}
+        self._hidden = tokenizer.control_ids - kept if skip_controls else frozenset()
+        self._drop_space = starts_text and tokenizer.adds_space
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
+
+    def feed(self, token: int) -> str:
+        if token in self._hidden:
+            return ""
+        piece = self._pieces[token]
+        if self._drop_space:
+            piece, self._drop_space = piece.removeprefix(b" "), False
+        return self._decoder.decode(piece)

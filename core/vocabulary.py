@@ -1,0 +1,28 @@
+"""Finding tokens by their bytes."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate
+
+EDGE = b"\xff"  # never part of UTF-8 text
+
+
+class VocabularySearch:
+    """All pieces in one string, so that a search is one pass in C."""
+
+    def __init__(self, pieces: Sequence[bytes]) -> None:
+        self._text = EDGE + EDGE.join(pieces) + EDGE
+        self._lower = self._text.lower()
+        self._starts = list(accumulate((len(piece) + 1 for piece in pieces), initial=0))
+
+    def containing(self, text: bytes) -> list[int]:
+        return self.matching(re.escape(text))
+
+    def ending_with(self, text: bytes) -> list[int]:
+        return self.matching(re.escape(text) + b"(?=" + EDGE + b")")
+
+    def matching(self, pattern: bytes, *, lowered: bool = False) -> list[int]:
+        """Tokens in which a match begins. `EDGE` stands before and after each piece."""
+        matches = re.finditer(pattern, self._lower if lowered else self._text)
+        return [bisect_right(self._starts, match.start()) - 1 for match in matches]

@@ -1,0 +1,83 @@
+"""A llama.cpp context, as the scheduler's backend."""
+
+from collections.abc import Sequence
+
+import llama_cpp
+import numpy as np
+
+from tokendial.core.errors import GenerationError, ModelError
+from tokendial.core.events import Logits
+from tokendial.engines.llamacpp import library
+from tokendial.engines.llamacpp.model import Model
+from tokendial.engines.local.backend import Backend, CachePlan, Chunk
+from tokendial.engines.options import EngineOptions
+
+BATCH = 512
+_CACHE_TYPES = {"auto": 1, "float32": 0, "float16": 1, "bfloat16": 30}  # ggml_type
+
+
+class LlamaBackend(Backend):
+    """Slots are llama.cpp's sequences. They share one pool of cells, so a copy costs nothing."""
+
+    batch = BATCH
+
+    def __init__(self, model: Model, plan: CachePlan, options: EngineOptions, memory: int) -> None:
+        self.plan, self.memory = plan, memory
+        self.rewinds = not (
+            llama_cpp.llama_model_is_recurrent(model.handle)
+            or llama_cpp.llama_model_is_hybrid(model.handle)
+        )
+        params = llama_cpp.llama_context_default_params()
+        params.n_ctx = plan.capacity
+        params.n_seq_max = plan.slots
+        params.n_batch = params.n_ubatch = BATCH
+        params.n_threads = params.n_threads_batch = options.threads
+        params.type_k = params.type_v = _CACHE_TYPES[options.dtype]
+        params.kv_unified = True  # without it, copying part of a sequence aborts the process
+        params.swa_full = True  # a sliding window keeps its old tokens, so it can be rewound
+        params.no_perf = True
+        if options.dtype == "float32":  # flash attention rounds the cache to 16 bits
+            params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        context = llama_cpp.llama_init_from_model(model.handle, params)
+        if not context:
+            raise ModelError(
+                f"llama.cpp cannot make a cache of {plan.capacity:,} tokens: {library.complaint()}. "
+                "Lower --context, --parallel or --gpu-layers."
+            )
+        self._model, self._context = model, context
+        self._cache = llama_cpp.llama_get_memory(context)
+        self._batch = llama_cpp.llama_batch_init(BATCH, 0, 1)
+        self._width = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model.handle))
+
+    def evaluate(self, chunks: Sequence[Chunk]) -> Logits:
+        batch, at = self._batch, 0
+        tokens, positions, wanted = batch.token, batch.pos, batch.logits
+        counts, slots = batch.n_seq_id, batch.seq_id
+        for chunk in chunks:
+            first_output = len(chunk.tokens) - chunk.outputs
+            for offset, token in enumerate(chunk.tokens):
+                tokens[at], positions[at] = token, chunk.start + offset
+                counts[at], slots[at][0] = 1, chunk.slot
+                wanted[at] = offset >= first_output
+                at += 1
+        batch.n_tokens = at
+        if status := llama_cpp.llama_decode(self._context, batch):
+            raise GenerationError(f"llama.cpp failed (status {status}): {library.complaint()}")
+        if not (rows := sum(chunk.outputs for chunk in chunks)):
+            return np.empty((0, self._width), dtype=np.float32)
+        logits = llama_cpp.llama_get_logits(self._context)
+        return np.ctypeslib.as_array(logits, shape=(rows, self._width))
+
+    def trim(self, slot: int, length: int) -> int:
+        if length and llama_cpp.llama_memory_seq_rm(self._cache, slot, length, -1):
+            return length
+        llama_cpp.llama_memory_seq_rm(self._cache, slot, -1, -1)
+        return 0
+
+    def copy(self, source: int, target: int, length: int) -> None:
+        llama_cpp.llama_memory_seq_cp(self._cache, source, target, 0, length)
+
+    def close(self) -> None:
+        llama_cpp.llama_batch_free(self._batch)
+        llama_cpp.llama_free(self._context)
+        self._model.close()

@@ -1,0 +1,55 @@
+"""The tokenizer inside a GGUF file."""
+
+import ctypes
+
+import llama_cpp
+
+from tokendial.core.errors import ModelError
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.engines.llamacpp.model import Model
+
+_SPECIAL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+
+
+class GgufTokenizer(Tokenizer):
+    """Give it a `vocab_only` model of its own: it stays usable after the weights are freed."""
+
+    def __init__(self, model: Model) -> None:
+        vocab = llama_cpp.llama_model_get_vocab(model.handle)
+        if not vocab or not (size := llama_cpp.llama_vocab_n_tokens(vocab)):
+            raise ModelError("This GGUF file has no vocabulary, so it is not a language model.")
+        self._model, self._vocab = model, vocab
+        self.pieces = self._read_pieces(size)
+        special = [t for t in range(size) if llama_cpp.llama_vocab_get_attr(vocab, t) & _SPECIAL]
+        self.controls = {self.decode([token]): token for token in special if self.pieces[token]}
+        bos, eos = llama_cpp.llama_vocab_bos(vocab), llama_cpp.llama_vocab_eos(vocab)
+        self.bos, self.eos = (token if token >= 0 else None for token in (bos, eos))
+        self.adds_bos = llama_cpp.llama_vocab_get_add_bos(vocab)
+        ends = {token for token in special if llama_cpp.llama_vocab_is_eog(vocab, token)}
+        # llama.cpp also counts the separators of code infilling, which transformers does not.
+        infill = {llama_cpp.llama_vocab_fim_rep(vocab), llama_cpp.llama_vocab_fim_sep(vocab)}
+        self.end_ids = frozenset(ends - infill)
+
+    def encode(self, text: str, *, controls: bool) -> list[int]:
+        data = text.encode(errors="replace")
+        capacity = len(data) + 8
+        while True:
+            ids = (llama_cpp.llama_token * capacity)()
+            count = llama_cpp.llama_tokenize(
+                self._vocab, data, len(data), ids, capacity, False, controls
+            )
+            if count >= 0:
+                return ids[:count]
+            capacity = -count
+
+    def _read_pieces(self, size: int) -> list[bytes]:
+        pieces, buffer = [], ctypes.create_string_buffer(256)
+        for token in range(size):
+            while (
+                length := llama_cpp.llama_token_to_piece(
+                    self._vocab, token, buffer, len(buffer), 0, True
+                )
+            ) < 0:
+                buffer = ctypes.create_string_buffer(-length)
+            pieces.append(buffer.raw[:length])
+        return pieces

@@ -1,0 +1,49 @@
+"""The engine over any backend."""
+
+from tokendial.core.errors import TokendialError
+from tokendial.core.model import ModelCard
+from tokendial.core.request import Request
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.engines.base import Engine, EngineInfo
+from tokendial.engines.local.backend import Backend
+from tokendial.engines.local.generation import Job
+from tokendial.engines.local.worker import Worker
+from tokendial.engines.options import EngineOptions
+from tokendial.engines.prompting import make_prompter
+from tokendial.engines.stream import Stream
+
+
+class LocalEngine(Engine):
+    """Prepares each request's prompt and hands it to a worker. It owns the backend."""
+
+    def __init__(
+        self,
+        id: str,
+        backend: Backend,
+        tokenizer: Tokenizer,
+        card: ModelCard,
+        options: EngineOptions,
+    ) -> None:
+        try:
+            prompter = make_prompter(card, tokenizer, options, backend.plan.context)
+        except TokendialError:
+            backend.close()
+            raise
+        self.tokenizer = tokenizer
+        self.info = EngineInfo(
+            id=id,
+            context=prompter.context,
+            defaults=card.recommended,
+            prompt_format=prompter.format.name,
+            thinking_switch=prompter.format.thinking_switch,
+            end_ids=prompter.end_ids,
+            memory=backend.memory,
+        )
+        self._prompter = prompter
+        self._worker = Worker(backend, prompter, options)
+
+    def start(self, request: Request, stream: Stream) -> None:
+        self._worker.submit(Job(request, self._prompter.prepare(request)), stream)
+
+    def close(self) -> None:
+        self._worker.close()

@@ -1,0 +1,136 @@
+"""One request on its way through the scheduler: logits in, events out."""
+
+from dataclasses import dataclass, replace
+
+from tokendial.core.errors import TokendialError
+from tokendial.core.events import Event, Finish, FinishReason, Logits, Notice, Prefill, Token, Usage
+from tokendial.core.prompt import Prompt, Prompter
+from tokendial.core.request import Request
+from tokendial.core.sampling.logits import BROKEN, read_logprobs, repair
+from tokendial.core.sampling.sampler import Sampler
+from tokendial.engines.local.grammar import Grammar
+from tokendial.engines.local.lookup import PromptLookup
+from tokendial.engines.local.scorer import Scorer
+
+Output = Event | TokendialError
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """All that a scheduler needs to run a request. It can be pickled."""
+
+    request: Request
+    prompt: Prompt
+
+
+class Generation:
+    """Knows the tokens and what to do with their logits, but nothing of slots or batches."""
+
+    def __init__(self, job: Job, prompter: Prompter) -> None:
+        """Raises `InvalidRequest`. Slow set-up happens here, so that no step has to do it."""
+        request, prompt, tokenizer = job.request, job.prompt, prompter.tokenizer
+        self.owner = request.owner
+        self.tokens = list(prompt.ids)
+        self.outbox: list[Output] = [*prompt.opening(request)]
+        self.done = False
+        self.cached: int | None = None
+        self._request = request
+        self._end_ids = prompt.end_ids
+        self._pieces = tokenizer.pieces
+        self._detokenizer = prompter.detokenizer(request)
+        self._reader = prompter.reader(request, prompt)
+        self._grammar = (
+            Grammar(prompt.grammar, tokenizer, prompt.end_ids) if prompt.grammar else None
+        )
+        self._sampler = Sampler(
+            request.sampling,
+            tokenizer,
+            prompt=prompt.ids,
+            end_ids=prompt.end_ids,
+            choice=request.choice,
+            turn=request.turn,
+        )
+        for token in prompt.start_ids:
+            self._append(Token(id=token, piece=self._pieces[token], forced=True), token)
+        self._input_length = len(self.tokens)
+        self._generated = 0
+        self._room = prompter.context - self._input_length
+        self._limit = min(request.sampling.max_tokens or self._room, self._room)
+        self._scorer = Scorer(request, self.tokens, self._pieces) if request.score else None
+        self._lookup = PromptLookup(self.tokens)
+        self._warned = False
+
+    @property
+    def first_output(self) -> int:
+        """The first position whose logits are still needed. Those before it may come from cache."""
+        return self._scorer.position if self._scorer else len(self.tokens) - 1
+
+    def draft(self, most: int) -> list[int]:
+        """Tokens that are likely to follow, worth evaluating ahead."""
+        return self._lookup.draft(min(most, self._limit - self._generated - 1))
+
+    def advance(self, evaluated: int, draft: list[int], rows: Logits) -> None:
+        """The model has now seen `evaluated` of the tokens, then `draft`; `rows` are their last."""
+        if self._scorer:
+            self._scorer.read(rows)
+        if not self._generated:
+            self.outbox.append(Prefill(evaluated, len(self.tokens)))
+        if evaluated < len(self.tokens):
+            return
+        if self._scorer:
+            self.outbox.append(self._scorer.scores())
+            self._scorer = None
+        if self._request.prefill_only:
+            self.finish("length")
+            return
+        for row, guess in zip(rows[-1 - len(draft) :], [*draft, None], strict=True):
+            if self._sample(row) != guess or self.done:
+                return
+
+    def finish(self, reason: FinishReason, end_token: Token | None = None) -> None:
+        if rest := self._reader.flush():
+            self.outbox.append(rest)
+        usage = Usage(
+            prompt_tokens=self._input_length,
+            completion_tokens=self._generated,
+            cached_tokens=self.cached or 0,
+        )
+        reason = self._reader.reason if reason == "stop" else reason
+        self.outbox.append(Finish(reason, usage=usage, stop=self._reader.stop, end_token=end_token))
+        self.done = True
+
+    def fail(self, error: TokendialError) -> None:
+        self.outbox.append(error)
+        self.done = True
+
+    def _sample(self, logits: Logits) -> int:
+        if repair(logits) and not self._warned:
+            self._warned = True
+            self.outbox.append(Notice("broken_logits", BROKEN))
+        grammar = None if self._reader.thinking else self._grammar
+        token = self._sampler.draw(grammar.restrict(logits) if grammar else logits)
+        self._generated += 1
+        event = Token(id=token, piece=self._pieces[token])
+        if (count := self._request.logprobs) is not None:
+            logprob, alternatives = read_logprobs(logits, token, count, self._pieces)
+            event = replace(event, logprob=logprob, alternatives=alternatives)
+        if token in self._end_ids:
+            self.finish("stop", end_token=event)
+            return token
+        self._append(event, token)
+        self._lookup.advance()
+        if self._reader.stop is not None or (grammar and grammar.complete):
+            self.finish("stop")
+        elif self._generated == self._limit:
+            self.finish("length" if self._limit == self._request.sampling.max_tokens else "context")
+        return token
+
+    def _append(self, event: Token, token: int) -> None:
+        self.tokens.append(token)
+        self._sampler.accept(token)
+        if self._grammar and not self._reader.thinking:
+            self._grammar.accept(token)
+        shown = self._reader.feed(self._detokenizer.feed(token), forced=event.forced)
+        self.outbox.append(
+            replace(event, text=shown.text, reasoning=shown.reasoning, calls=shown.calls)
+        )

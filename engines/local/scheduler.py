@@ -1,0 +1,212 @@
+"""Continuous batching: every step advances all live replies in one pass of the model."""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+from tokendial.core.errors import GenerationError, TokendialError
+from tokendial.core.events import Queued
+from tokendial.engines.local.backend import Backend, Chunk
+from tokendial.engines.local.cache import PrefixCache, Slot, shared_length
+from tokendial.engines.local.generation import Generation, Output
+from tokendial.engines.options import EngineOptions
+
+log = logging.getLogger(__name__)
+
+PREFILL_BESIDE_REPLIES = 128
+"""Prompt tokens in a step that others are waiting on for their next token."""
+SCORED_ROWS = 64
+DRAFTED_ROWS = 16
+"""Guessing ahead pays only while the batch is small enough to be bound by memory."""
+WORTH_WAITING = 16
+"""A request waits for a prefix that another is computing if it is at least this many tokens."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Work:
+    generation: Generation
+    chunk: Chunk
+    draft: list[int]
+
+
+class Scheduler:
+    """Owns a backend. It has no thread: whoever drives it calls `step` until it is `idle`."""
+
+    def __init__(self, backend: Backend, options: EngineOptions) -> None:
+        self.cache = PrefixCache(backend, private=options.private_cache)
+        self._backend = backend
+        self._parallel = min(options.parallel, backend.plan.slots)
+        self._speculate = options.speculate and backend.rewinds
+        self._waiting: list[Generation] = []
+        self._running: dict[Generation, Slot] = {}
+        self._positions: dict[Generation, int] = {}
+        self._suspects: list[Generation] = []
+        self._queue_changed = False
+
+    @property
+    def idle(self) -> bool:
+        return not (self._waiting or self._running)
+
+    def submit(self, generation: Generation) -> None:
+        self._waiting.append(generation)
+        self._queue_changed = True
+
+    def cancel(self, generation: Generation) -> None:
+        if not generation.done:
+            generation.finish("cancelled")
+            self._queue_changed = True
+
+    def step(self) -> list[tuple[Generation, Output]]:
+        """Run the model once, and return what each request has to say."""
+        audience = list(self._running)
+        if self._queue_changed:
+            audience += self._waiting
+            self._retire()
+            self._admit()
+        if batch := self._plan():
+            self._run(batch)
+        self._retire()
+        outputs = [(generation, output) for generation in audience for output in generation.outbox]
+        for generation in audience:
+            generation.outbox.clear()
+        return outputs
+
+    def _admit(self) -> None:
+        """Start whoever can start. Owners take turns, so a heavy one cannot starve the rest."""
+        self._queue_changed = False
+        position = 0
+        for generation in self._in_fair_order():
+            if position or not self._make_place_for(generation):
+                position += 1
+                if self._positions.get(generation) != position:
+                    self._positions[generation] = position
+                    generation.outbox.append(Queued(position))
+            elif self._prefix_is_coming(generation):
+                self._queue_changed = True
+            else:
+                self._start(generation)
+
+    def _in_fair_order(self) -> list[Generation]:
+        ahead = Counter(generation.owner for generation in self._running)
+        ranks = {}
+        for generation in self._waiting:
+            ranks[generation] = ahead[generation.owner]
+            ahead[generation.owner] += 1
+        return sorted(ranks, key=ranks.__getitem__)
+
+    def _make_place_for(self, generation: Generation) -> bool:
+        while self._running and not self._has_place_for(generation):
+            shares = Counter(running.owner for running in self._running)
+            owner, share = shares.most_common(1)[0]
+            if share < shares[generation.owner] + 2:
+                return False
+            self._pause(next(g for g in reversed(self._running) if g.owner == owner))
+        return True
+
+    def _has_place_for(self, generation: Generation) -> bool:
+        # Some room to grow, or it would be paused again at once.
+        needed = sum(len(g.tokens) + 16 for g in (*self._running, generation))
+        return len(self._running) < self._parallel and needed <= self._backend.plan.capacity
+
+    def _prefix_is_coming(self, generation: Generation) -> bool:
+        """Whether a running request is about to compute this one's prefix, as in a sweep."""
+        wanted = generation.tokens[: generation.first_output]
+        coming = [
+            shared_length(other.tokens, wanted)
+            for other, slot in self._running.items()
+            if len(slot.tokens) < other.first_output
+            and self.cache.may_share(other.owner, generation.owner)
+        ]
+        if not (coming and self._backend.rewinds):
+            return False
+        return max(coming) >= self.cache.longest(wanted, generation.owner)[0] + WORTH_WAITING
+
+    def _start(self, generation: Generation) -> None:
+        slot = self.cache.acquire(generation.tokens[: generation.first_output], generation.owner)
+        if generation.cached is None:
+            generation.cached = len(slot.tokens)
+        self._waiting.remove(generation)
+        self._positions.pop(generation, None)
+        self._running[generation] = slot
+
+    def _pause(self, generation: Generation) -> None:
+        """Back to the head of the queue. Its tokens stay cached until their room is needed."""
+        self.cache.release(self._running.pop(generation))
+        self._waiting.insert(0, generation)
+        self._queue_changed = True
+
+    def _retire(self) -> None:
+        for generation in [g for g in self._running if g.done]:
+            self.cache.release(self._running.pop(generation))
+            self._queue_changed = True
+        if self._queue_changed:
+            self._waiting = [g for g in self._waiting if not g.done]
+            self._positions = {g: at for g, at in self._positions.items() if not g.done}
+
+    def _plan(self) -> list[_Work]:
+        """The next batch, with room made for it in the cache."""
+        while True:
+            batch = self._fill_batch()
+            if self.cache.make_room(sum(len(work.chunk.tokens) for work in batch)):
+                return batch
+            self._pause(next(reversed(self._running)))
+
+    def _fill_batch(self) -> list[_Work]:
+        """A token for each reply, then prompts, the shortest first."""
+        self._suspects = [g for g in self._suspects if g in self._running]
+        members = self._suspects[:1] or list(self._running)
+        pending = {g: len(g.tokens) - len(self._running[g].tokens) for g in members}
+        replies = sum(count == 1 for count in pending.values())
+        budget = self._backend.batch
+        if replies:
+            budget = min(budget, replies + PREFILL_BESIDE_REPLIES)
+        may_draft = self._speculate and replies == len(members)
+        batch = []
+        for generation in sorted(members, key=pending.__getitem__):
+            slot = self._running[generation]
+            start, first_output = len(slot.tokens), generation.first_output
+            end = min(start + budget, len(generation.tokens), first_output + SCORED_ROWS)
+            if end == start:
+                break
+            draft = generation.draft(DRAFTED_ROWS // replies - 1) if may_draft else []
+            tokens = generation.tokens[start:end] + draft
+            outputs = max(end - first_output, 0) + len(draft)
+            batch.append(_Work(generation, Chunk(slot.index, start, tokens, outputs), draft))
+            budget -= end - start
+        return batch
+
+    def _run(self, batch: list[_Work]) -> None:
+        try:
+            rows = self._backend.evaluate([work.chunk for work in batch])
+        except Exception as error:
+            self._recover([work.generation for work in batch], error)
+            return
+        for work in batch:
+            generation, chunk = work.generation, work.chunk
+            slot = self._running[generation]
+            slot.tokens += chunk.tokens
+            own, rows = rows[: chunk.outputs], rows[chunk.outputs :]
+            try:
+                generation.advance(len(slot.tokens) - len(work.draft), work.draft, own)
+            except Exception as error:
+                generation.fail(_explained(error))
+            if work.draft:
+                self.cache.trim(slot, len(generation.tokens) - 1)
+            if chunk.outputs and generation in self._suspects:
+                self._suspects.remove(generation)
+
+    def _recover(self, members: list[Generation], error: Exception) -> None:
+        """Run each member of a failed batch alone, so that only the one at fault fails."""
+        for generation in members:
+            self.cache.wipe(self._running[generation])
+        if len(members) == 1:
+            members[0].fail(_explained(error))
+        else:
+            self._suspects = members
+
+
+def _explained(error: Exception) -> TokendialError:
+    if isinstance(error, TokendialError):
+        return error
+    log.debug("A request failed", exc_info=error)
+    return GenerationError(f"The engine failed on this request: {error or type(error).__name__}")

@@ -1,0 +1,33 @@
+"""Setting up a model's prompts from its card and the settings."""
+
+from pathlib import Path
+
+from tokendial.core import formats
+from tokendial.core.errors import InvalidRequest, ModelError
+from tokendial.core.files import decode_text
+from tokendial.core.formats.base import PromptFormat
+from tokendial.core.model import ModelCard
+from tokendial.core.prompt import Prompter
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.engines.options import EngineOptions
+
+
+def make_prompter(
+    card: ModelCard, tokenizer: Tokenizer, options: EngineOptions, context: int
+) -> Prompter:
+    """For every engine that applies the prompt format on our side."""
+    setting = options.prompt_format
+    format = (
+        _from_setting(setting, tokenizer) if setting else formats.detect_format(card, tokenizer)
+    )
+    return Prompter(tokenizer, format, card.end_ids, context)
+
+
+def _from_setting(setting: str, tokenizer: Tokenizer) -> PromptFormat:
+    path = Path(setting).expanduser()
+    try:
+        if not path.is_file():
+            return formats.named_format(setting)
+        return formats.template_format(decode_text(path.read_bytes(), setting), tokenizer)
+    except (InvalidRequest, OSError) as error:
+        raise ModelError(f"--prompt-format takes a format or a Jinja file. {error}") from None
