@@ -1,0 +1,1 @@
+"""LMDeploy on this machine's NVIDIA GPUs: in this process, or as a child server."""

@@ -1,0 +1,1 @@
+"""Engines that sample for themselves and send us text."""
