@@ -4,7 +4,11 @@ import re
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.models.hub import CONFIG, fetch_model
+from tokendial.engines.models.folder import read_json
+from tokendial.engines.models.gguf_check import check_gguf
+from tokendial.engines.models.hub import fetch_model, fetch_text_files
+from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching
+from tokendial.engines.models.lora import is_adapter
 from tokendial.engines.models.repository import (
     MissingFiles,
     Repository,
@@ -12,6 +16,7 @@ from tokendial.engines.models.repository import (
     pick_from,
 )
 from tokendial.engines.models.store import build_once, place_for
+from tokendial.engines.models.to_gguf.support import Unconvertible, architecture_of
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report
 
@@ -28,18 +33,27 @@ HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.gguf)", re.IGNORECASE)
 
 def fetch_gguf(source: str, options: EngineOptions, report: Report) -> Path:
     """The file for llama.cpp to open. Of a sharded model, that is the first shard."""
-    return find_gguf(source, options, report)[0]
+    shards = find_gguf(source, options, report)
+    for shard in shards:
+        check_gguf(shard)
+    return shards[0]
 
 
 def find_gguf(source: str, options: EngineOptions, report: Report) -> list[Path]:
     """Every shard of the model, unchecked."""
     source, tag = split_tag(source)
     if (path := local_path(source)) and path.is_file():
-        return [path.with_name(name) for name in _shards(path.name)]
+        shards = [path.with_name(name) for name in _shards(path.name)]
+        if missing := [shard for shard in shards if not shard.is_file()]:
+            raise ModelError(f"{missing[0]} is missing. Keep all {len(shards)} shards together.")
+        return shards
     if not path and (file := HUB_FILE.fullmatch(source)) and not local_path(source.split("/")[0]):
         source, tag = file[1], file[2].lower()
     shards = pick_from(source, lambda repository: _pick(repository, tag), report)
-    return shards or [_converted(source, tag or DEFAULT_CONVERSION, options, report)]
+    try:
+        return shards or [_converted(source, tag or DEFAULT_CONVERSION, options, report)]
+    except Unconvertible as reason:
+        raise reason.about(source) from None
 
 
 def split_tag(source: str) -> tuple[str, str]:
@@ -52,9 +66,10 @@ def split_tag(source: str) -> tuple[str, str]:
 
 def _pick(repository: Repository, tag: str) -> list[Path]:
     """The shards that the tag means, or none if the model is to be converted."""
-    names = sorted(name for name in repository.names if _is_model(name))
-    models = sorted({_shards(name)[0] for name in names}, key=lambda name: (len(name), name))
-    convertible = not models or (CONFIG in repository.names and _has_weights(repository))
+    if is_adapter(repository.names):  # a GGUF beside it would be the adapter alone
+        return []
+    firsts = {_shards(name)[0] for name in repository.names if _is_model(name)}
+    models = sorted(firsts, key=lambda name: (len(name), name))
     wanted = [tag] if tag else PREFERRED
     matches = [name for each in wanted for name in models if _has_tag(name, each)]
     if not tag and len(models) == 1:
@@ -63,7 +78,7 @@ def _pick(repository: Repository, tag: str) -> list[Path]:
         shards = _shards(matches[0])
         repository.fetch(shards)
         return [repository.folder / name for name in shards]
-    if convertible and (models or _has_weights(repository) or CONFIG in repository.names):
+    if matching(repository.names, WEIGHTS) or (CONFIG in repository.names and not models):
         return []
     if not models:
         raise MissingFiles(
@@ -80,7 +95,10 @@ def _pick(repository: Repository, tag: str) -> list[Path]:
 def _converted(source: str, kind: str, options: EngineOptions, report: Report) -> Path:
     if kind not in CONVERSIONS:
         raise ModelError(f"Cannot convert to #{kind}. Choose from #{', #'.join(CONVERSIONS)}.")
+    architecture_of(read_json(fetch_text_files(source, options, report) / CONFIG))
     folder = fetch_model(source, options, report)
+    if not matching((path.name for path in folder.iterdir()), WEIGHTS[:2]):
+        raise Unconvertible("its weights are not safetensors")
 
     def build(draft: Path) -> None:
         from tokendial.engines.models.to_gguf.writer import convert
@@ -94,10 +112,6 @@ def _converted(source: str, kind: str, options: EngineOptions, report: Report) -
 def _is_model(name: str) -> bool:
     """Repositories also keep vision projectors and importance matrices as GGUF."""
     return name.lower().endswith(".gguf") and not re.search(r"mmproj|imatrix\.gguf", name.lower())
-
-
-def _has_weights(repository: Repository) -> bool:
-    return any(name.endswith((".safetensors", ".bin")) for name in repository.names)
 
 
 def _has_tag(name: str, tag: str) -> bool:

@@ -80,6 +80,10 @@ def cache_of(repo_id: str) -> Path:
     return Path(constants.HF_HUB_CACHE, "--".join(["models", *repo_id.split("/")]))
 
 
+def is_snapshot(folder: Path) -> bool:
+    return folder.parent.name == "snapshots" and folder.parent.parent.name.startswith("models--")
+
+
 def _snapshot(source: str) -> Path | None:
     if not REPO_ID.fullmatch(source):
         return None

@@ -10,11 +10,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.models.repository import local_path
+from tokendial.engines.models.repository import is_snapshot, local_path
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 
-RECIPE = 1
+RECIPE = 2
 """Raise this when conversion or merging would write different files, so that they are rebuilt."""
 MODEL_FILES = {".json", ".jinja", ".model", ".safetensors", ".bin"}
 
@@ -84,7 +84,7 @@ def cannot_write(path: Path, error: OSError, setting: str) -> ModelError:
 
 
 def _version_of(folder: Path) -> object:
-    if folder.parent.name == "snapshots":  # a hub commit, which survives copying the cache
+    if is_snapshot(folder):  # named for its commit, which survives copying the cache
         return folder.name
     files = [path for path in folder.iterdir() if path.suffix in MODEL_FILES and path.is_file()]
     return sorted((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files)

@@ -2,6 +2,7 @@
 
 import json
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from numpy.typing import NDArray
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models.folder import read_json
+from tokendial.engines.models.repository import is_snapshot
 
 Floats = NDArray[np.float32]
 FLOAT_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}
@@ -28,6 +30,11 @@ class Tensor:
     dtype: str
     shape: tuple[int, ...]
 
+    def raw(self) -> bytes:
+        with self.path.open("rb") as file:
+            file.seek(self.offset)
+            return file.read(self.size)
+
     def floats(self) -> Floats:
         if self.dtype not in FLOAT_TYPES:
             raise ModelError(
@@ -42,6 +49,45 @@ class Tensor:
         return stored.astype(np.float32, copy=False)
 
 
+@dataclass(frozen=True, slots=True)
+class Planned:
+    """A tensor to write. Its bytes are made only when their turn comes."""
+
+    dtype: str
+    shape: tuple[int, ...]
+    size: int
+    make: Callable[[], bytes]
+
+    @classmethod
+    def copy_of(cls, tensor: Tensor) -> "Planned":
+        return cls(tensor.dtype, tensor.shape, tensor.size, tensor.raw)
+
+
+def write_tensors(path: Path, plan: Mapping[str, Planned], done: Callable[[float], None]) -> None:
+    """The safetensors package would want every tensor in memory at once."""
+    header: dict[str, Any] = {"__metadata__": {"format": "pt"}}
+    total = 0
+    for name, entry in plan.items():
+        span = total, total + entry.size
+        header[name] = {"dtype": entry.dtype, "shape": entry.shape, "data_offsets": span}
+        total += entry.size
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    with path.open("wb") as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name, entry in plan.items():
+            file.write(entry.make())
+            done(header[name]["data_offsets"][1] / (total or 1))
+
+
+def encode(values: Floats, dtype: str) -> bytes:
+    if dtype == "BF16":
+        bits = values.view(np.uint32)
+        nearest_even = (bits + 0x7FFF + (bits >> 16 & 1)) >> 16
+        return nearest_even.astype(FLOAT_TYPES[dtype]).tobytes()
+    return values.astype(FLOAT_TYPES[dtype], copy=False).tobytes()
+
+
 def read_tensors(folder: Path) -> dict[str, Tensor]:
     """The tensors of a model folder, over all its shards."""
     single, index = folder / "model.safetensors", folder / "model.safetensors.index.json"
@@ -49,8 +95,8 @@ def read_tensors(folder: Path) -> dict[str, Tensor]:
         return read_header(single)
     if not index.is_file():
         raise ModelError(
-            f"{folder} has no safetensors weights. Run it on transformers, or save it again "
-            "with transformers' save_pretrained."
+            f"{folder} has no safetensors weights. Save it again with transformers' "
+            "save_pretrained."
         )
     return {k: v for name in shards_in(index) for k, v in read_header(folder / name).items()}
 
@@ -84,8 +130,8 @@ def damaged(path: Path, fault: str) -> ModelError:
     with path.open("rb") as file:
         if file.read(24) == b"version https://git-lfs.":
             return ModelError(f"{path} is only a Git LFS pointer. Run `git lfs pull` there.")
-    if cache := next((p.parent for p in path.parents if p.name == "snapshots"), None):
-        return ModelError(f"{path.name} {fault}. Delete {cache} to download it again.")
+    if any(map(is_snapshot, path.parents)):
+        return ModelError(f"{path.name} {fault}. Delete {path.resolve()} to download it again.")
     return ModelError(f"{path} {fault}. Replace it with a good copy.")
 
 

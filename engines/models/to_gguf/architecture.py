@@ -8,14 +8,8 @@ from typing import Any
 import numpy as np
 from gguf import GGUFWriter, RopeScalingType
 
+from tokendial.engines.models.to_gguf.support import Unconvertible, architecture_of
 from tokendial.engines.models.weights import Floats
-
-ARCHITECTURES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3": "qwen3"}
-"""transformers' `model_type` to llama.cpp's architecture."""
-
-
-class Unconvertible(Exception):
-    """Why a sound model has no faithful GGUF. The text follows "cannot be converted: "."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,16 +133,3 @@ class Architecture:
             writer.add_rope_scaling_orig_ctx_len(int(original))
             if wanted := rope.get("attention_factor"):  # llama.cpp multiplies the usual one by ours
                 writer.add_rope_scaling_attn_factors(wanted / (1 + 0.1 * math.log(rope["factor"])))
-
-
-def architecture_of(config: Mapping[str, Any]) -> str:
-    model_type = config.get("model_type")
-    if model_type not in ARCHITECTURES:
-        raise Unconvertible(
-            f"its architecture is {model_type or 'not named'}, not Llama, Mistral, Qwen2 or Qwen3"
-        )
-    if config.get("quantization_config"):
-        raise Unconvertible("it is already quantised")
-    if (activation := config.get("hidden_act", "silu")) not in ("silu", "swish"):
-        raise Unconvertible(f"its activation is {activation}")
-    return ARCHITECTURES[model_type]

@@ -8,7 +8,7 @@ from typing import Any
 from gguf import GGUFWriter, TokenType
 
 from tokendial.engines.models.folder import FolderTokenizer, read_json
-from tokendial.engines.models.to_gguf.architecture import Unconvertible
+from tokendial.engines.models.to_gguf.support import Unconvertible
 
 Json = dict[str, Any]
 BYTE = re.compile(r"<0x[0-9A-F]{2}>")

@@ -1,6 +1,7 @@
 """Writes a GGUF file from a model folder, with one tensor in memory at a time."""
 
 import contextlib
+import importlib.util
 import math
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,7 +21,8 @@ from tokendial.core.errors import ModelError
 from tokendial.core.model import ModelCard
 from tokendial.engines.models.folder import read_card, read_json
 from tokendial.engines.models.store import require_room
-from tokendial.engines.models.to_gguf.architecture import Architecture, Slot, Unconvertible
+from tokendial.engines.models.to_gguf.architecture import Architecture, Slot
+from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.models.to_gguf.vocabulary import describe_vocabulary
 from tokendial.engines.models.weights import Tensor, read_tensors
 from tokendial.engines.progress import Progress, Report
@@ -34,6 +36,8 @@ def convert(source: str, folder: Path, path: Path, kind: str, threads: int, repo
     """Write the model in `folder` to `path`. Other files may be left beside it."""
     if kind in WRITTEN_DIRECTLY:
         _write(source, folder, path, kind, report)
+    elif not importlib.util.find_spec("llama_cpp"):
+        raise ModelError(f"#{kind} is made by llama.cpp. Run `tokendial build`, or use #q8_0.")
     else:
         unquantised = path.with_name("f16.gguf")
         _write(source, folder, unquantised, "f16", report)
@@ -51,17 +55,12 @@ def _write(source: str, folder: Path, path: Path, kind: str, report: Report) -> 
             divisors = architecture.rope_divisors()
             tokens = describe_vocabulary(writer, folder, architecture.vocabulary)
             plan = _plan(source, architecture, read_tensors(folder))
-        except Unconvertible as reason:
-            raise ModelError(
-                f"{source} cannot be converted for llama.cpp: {reason}. "
-                f"Run it as transformers:{source}, or name a GGUF build of it."
-            ) from None
         except (KeyError, TypeError, ValueError, ArithmeticError) as error:
             fault = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
             raise ModelError(
                 f"The config or tokenizer of {source} {fault}. Get the model again."
             ) from error
-        writer.add_name(Path(source).name or source)
+        writer.add_name(Path(source).absolute().name)
         writer.add_file_type(_file_type(kind))
         writer.add_quantization_version(GGML_QUANT_VERSION)
         _describe_card(writer, read_card(folder), len(tokens))
@@ -124,9 +123,9 @@ def _describe_card(writer: GGUFWriter, card: ModelCard, vocabulary: int) -> None
         "min_p": writer.add_sampling_min_p,
         "repetition_penalty": writer.add_sampling_penalty_repeat,
     }
-    for dial, add in keys.items():
-        if (value := getattr(card.recommended, dial)) is not None:
-            add(value)
+    for dial, value in card.recommended.given().items():
+        if dial in keys:
+            keys[dial](value)
 
 
 def _type_of(slot: Slot, kind: str) -> GGMLQuantizationType:

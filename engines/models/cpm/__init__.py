@@ -1,0 +1,1 @@
+"""Converting a CPM checkpoint and its vocabulary to a model folder."""

@@ -1,0 +1,47 @@
+"""What each engine needs on disk for a source, and whether it is there."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+
+from tokendial.core.errors import ModelError
+from tokendial.engines.models import lora
+from tokendial.engines.models.gguf import fetch_gguf, find_gguf, split_tag
+from tokendial.engines.models.hub import fetch_model
+from tokendial.engines.models.repository import on_disk
+from tokendial.engines.options import EngineOptions
+from tokendial.engines.progress import Progress, Report
+
+Fetch = Callable[[str, EngineOptions, Report], object]
+FETCHERS: Mapping[str, Fetch] = {
+    "llama.cpp": fetch_gguf,
+    "transformers": fetch_model,
+    "lmdeploy": fetch_model,
+    "lmdeploy-server": fetch_model,
+}
+"""The engines that run a model from this machine's disk."""
+
+
+class _WouldTakeTime(Exception):
+    pass
+
+
+def is_on_disk(engine: str, source: str, options: EngineOptions) -> bool:
+    """Whether the model would load with no download, merge or conversion. Quick and offline."""
+
+    def refuse(progress: Progress) -> None:
+        raise _WouldTakeTime  # every slow step reports itself before it begins
+
+    fetch = find_gguf if engine == "llama.cpp" else FETCHERS.get(engine)
+    try:
+        return fetch is None or bool(fetch(source, options, refuse))
+    except (_WouldTakeTime, ModelError, OSError):
+        return False
+
+
+def base_of(source: str) -> str | None:
+    """The base of a LoRA adapter that is on disk, with the same `#TAG`. Quick and offline."""
+    name, tag = split_tag(source)
+    with contextlib.suppress(ModelError, OSError):
+        if (repository := on_disk(name)) and lora.is_adapter(repository.names):
+            return lora.read_base(repository.folder) + (f"#{tag}" if tag else "")
+    return None

@@ -1,0 +1,32 @@
+"""The names of the files in a model folder."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+CONFIG = "config.json"
+VOCABULARIES = ("tokenizer.json", "*.model", "*.tiktoken", "vocab.json", "vocab.txt")
+TOKENIZER = (
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "added_tokens.json",
+    "merges.txt",
+    *VOCABULARIES,
+)
+TEMPLATES = ("chat_template.jinja", "chat_template.json")
+CODE = ("*.py",)
+"""It runs only with --trust-remote-code."""
+TEXT_FILES = ("generation_config.json", *CODE, *TEMPLATES, *TOKENIZER, CONFIG)
+"""In download order. The config comes last, so an interrupted download never looks complete."""
+WEIGHTS = (
+    "model.safetensors",
+    "model.safetensors.index.json",
+    "pytorch_model.bin",
+    "pytorch_model.bin.index.json",
+)
+"""Best first. An index lists the shards."""
+
+
+def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
+    """The top-level names that match, in the order of the patterns."""
+    top = sorted(name for name in names if "/" not in name)
+    return [name for pattern in patterns for name in top if fnmatchcase(name, pattern)]

@@ -1,0 +1,31 @@
+"""Which models can be converted. It is asked before their weights are downloaded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tokendial.core.errors import ModelError
+
+ARCHITECTURES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3": "qwen3"}
+"""transformers' `model_type` to llama.cpp's architecture."""
+
+
+class Unconvertible(ModelError):
+    """The model is sound and transformers can run it, but it has no faithful GGUF."""
+
+    def about(self, source: str) -> "Unconvertible":
+        """The whole message, from an error that holds only the reason."""
+        return Unconvertible(
+            f"{source} cannot be converted for llama.cpp: {self}. "
+            f"Run it as transformers:{source}, or name a GGUF build of it."
+        )
+
+
+def architecture_of(config: Mapping[str, Any]) -> str:
+    model_type = str(config.get("model_type", "not named"))
+    if model_type not in ARCHITECTURES:
+        raise Unconvertible(f"its architecture is {model_type}, not Llama, Mistral, Qwen2 or Qwen3")
+    if config.get("quantization_config"):
+        raise Unconvertible("it is already quantised")
+    if (activation := config.get("hidden_act", "silu")) not in ("silu", "swish"):
+        raise Unconvertible(f"its activation is {activation}")
+    return ARCHITECTURES[model_type]
