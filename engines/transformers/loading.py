@@ -1,0 +1,192 @@
+"""From a folder to weights on a device, and from those to a backend."""
+
+import contextlib
+import copy
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from transformers import AutoConfig, AutoModelForCausalLM
+
+from tokendial.core.errors import ModelError, NotEnoughMemory, TokendialError
+from tokendial.engines.local.backend import Backend, CachePlan
+from tokendial.engines.models.folder import read_card, read_config
+from tokendial.engines.options import EngineOptions
+from tokendial.engines.transformers.device import (
+    choose_devices,
+    choose_dtype,
+    free_bytes,
+    one_thread,
+)
+from tokendial.engines.transformers.layout import Layout
+from tokendial.engines.transformers.lean import LeanNetwork, is_lean
+from tokendial.engines.transformers.packed import PackedBackend
+from tokendial.engines.transformers.separate import SeparateBackend
+from tokendial.engines.transformers.stock import StockNetwork, Unpackable
+
+CPU_BATCH, GPU_BATCH = 256, 512
+NOT_GENERATIVE = re.compile(r"(MaskedLM|Classification|QuestionAnswering|RewardModel)$")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class LoadedModel:
+    """Weights with no cache. The process may fork, and make a backend in each child."""
+
+    network: Any
+    """A `Network` if sequences can be packed, otherwise transformers' own model."""
+    layout: Layout
+    plan: CachePlan
+    device: torch.device
+    memory: int
+    threads: int
+
+    def backend(self) -> Backend:
+        """A new, empty cache over these weights."""
+        batch = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
+        sizes = {"batch": batch, "memory": self.memory, "threads": self.threads}
+        if isinstance(self.network, LeanNetwork | StockNetwork):
+            return PackedBackend(self.network, self.plan, **sizes)
+        return SeparateBackend(self.network, self.plan, recurrent=self.layout.recurrent, **sizes)
+
+
+def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel:
+    """Check that the model fits, then load it. `source` is the name by which the user knows it."""
+    devices = choose_devices(options)
+    device, dtype = devices[0], choose_dtype(options, devices[0])
+    context = options.context_for(read_card(folder).context)
+    trusted = source in options.trust_remote_code
+    with _explained(source), one_thread():
+        config = _read_config(folder, source, trusted)
+        with torch.device("meta"):
+            outline = AutoModelForCausalLM.from_config(
+                copy.deepcopy(config), trust_remote_code=trusted
+            )
+        layout = Layout.of(outline, context)
+        quantised = getattr(config, "quantization_config", None) is not None
+        placed = quantised or len(devices) > 1  # by transformers, while it loads
+        lean = layout.packable and is_lean(outline) and not placed
+
+        # A lean network lays its output matrix out apart from the embeddings, even if tied.
+        parameters = outline.named_parameters(remove_duplicate=not lean)
+        weights = sum(tensor.numel() for _, tensor in parameters) * dtype.itemsize
+        if quantised and device.type != "cpu":  # on a CPU most formats are expanded
+            weights = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
+        token_bytes = 2 * layout.layers * layout.width * dtype.itemsize
+        free = [free_bytes(each) for each in devices]
+        plan = CachePlan.fit(
+            options, context=context, weights=weights, token_bytes=token_bytes, free=sum(free)
+        )
+        cache = plan.capacity * token_bytes
+
+        network = _read_weights(
+            folder,
+            source,
+            config=config,
+            dtype=dtype,
+            trust_remote_code=trusted,
+            **(_placement(devices, free, cache) if placed else {}),
+        )
+        if lean:
+            network = LeanNetwork(network, context, dtype, device)
+        elif layout.packable:
+            with contextlib.suppress(Unpackable):
+                network = StockNetwork(network, layout)
+        if not lean and not placed:
+            network.to(device)
+    return LoadedModel(
+        network=network,
+        layout=layout,
+        plan=plan,
+        device=device,
+        memory=weights + cache,
+        threads=options.threads,
+    )
+
+
+def _read_config(folder: Path, source: str, trusted: bool) -> Any:
+    written = read_config(folder)
+    kind = str(written.get("model_type", ""))
+    has_code = "AutoModelForCausalLM" in (written.get("auto_map") or ())
+    if not (has_code and trusted):
+        known = transformers.CONFIG_MAPPING
+        if kind not in known and has_code:
+            raise ModelError(
+                f"{source} needs its own Python code to run. If you trust its authors, start "
+                f"with --trust-remote-code {source}"
+            )
+        if kind not in known:
+            raise ModelError(
+                f"transformers {transformers.__version__} does not know the model type {kind!r} "
+                f"of {source}. Upgrade transformers, or choose another model."
+            )
+        heads = map(str, written.get("architectures") or ())
+        if known[kind] not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or any(
+            map(NOT_GENERATIVE.search, heads)
+        ):
+            raise _not_causal(source, kind)
+    config = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
+    if getattr(config, "is_encoder_decoder", False):
+        raise _not_causal(source, kind)
+    # A configuration can name a kernel on the hub here, which is code that nobody vouched for.
+    config._attn_implementation = config._experts_implementation = None
+    return config
+
+
+def _read_weights(folder: Path, source: str, **arguments: Any) -> Any:
+    model, found = AutoModelForCausalLM.from_pretrained(
+        folder, output_loading_info=True, ignore_mismatched_sizes=True, **arguments
+    )
+    # transformers fills these with random numbers, and the model would talk nonsense.
+    if wrong := sorted([*found["missing_keys"], *(name for name, *_ in found["mismatched_keys"])]):
+        raise ModelError(
+            f"The weights of {source} do not match its config.json: {len(wrong)} are missing or "
+            f"of another size, such as {wrong[0]}. Download or copy the model again."
+        )
+    return model
+
+
+def _placement(devices: list[torch.device], free: list[int], cache: int) -> dict[str, Any]:
+    if len(devices) == 1:
+        return {"device_map": devices[0]}
+    left = 1 - cache / sum(free)
+    room = {device.index: int(size * left) for device, size in zip(devices, free, strict=True)}
+    return {"device_map": "balanced", "max_memory": room}
+
+
+def _not_causal(source: str, kind: str) -> ModelError:
+    return ModelError(
+        f"{source} ({kind}) is not a causal language model, so it cannot continue a text. "
+        "Choose a chat or text-generation model."
+    )
+
+
+@contextlib.contextmanager
+def _explained(source: str) -> Iterator[None]:
+    """One message for whatever goes wrong, in place of transformers' tables and progress bars."""
+    logging = transformers.utils.logging
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity(logging.ERROR)
+    hook = logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
+    try:
+        yield
+    except TokendialError:
+        raise
+    except torch.OutOfMemoryError as error:
+        raise NotEnoughMemory(
+            f"The device ran out of memory while loading {source}. Use a smaller model."
+        ) from error
+    except SafetensorError as error:
+        raise ModelError(
+            f"The weights of {source} are damaged ({error}). Download or copy the model again."
+        ) from error
+    except Exception as error:
+        reason = " ".join(str(error).split())[:300] or type(error).__name__
+        raise ModelError(f"transformers could not load {source}: {reason}") from error
+    finally:
+        logging.set_tqdm_hook(hook)
+        logging.set_verbosity(verbosity)
