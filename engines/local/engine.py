@@ -5,6 +5,7 @@ from tokendial.core.model import ModelCard
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines.base import Engine, EngineInfo
+from tokendial.engines.local import zerogpu
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Job
 from tokendial.engines.local.worker import Worker
@@ -40,7 +41,7 @@ class LocalEngine(Engine):
             memory=backend.memory,
         )
         self._prompter = prompter
-        self._worker = Worker(backend, prompter, options)
+        self._worker = (zerogpu.Caller if zerogpu.active() else Worker)(backend, prompter, options)
 
     def start(self, request: Request, stream: Stream) -> None:
         self._worker.submit(Job(request, self._prompter.prepare(request)), stream)
