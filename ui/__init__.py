@@ -1,0 +1,1 @@
+"""The Gradio page. `page.build_page` is the way in; `options` imports no Gradio."""
