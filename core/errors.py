@@ -1,4 +1,4 @@
-"""The errors that Tokendial raises. Each message names the cause and, where there is one, the fix."""
+"""The errors that Tokendial raises. Each message names the cause and, if it can, the fix."""
 
 from typing import Any, ClassVar
 
@@ -60,6 +60,11 @@ class NotEnoughMemory(ModelError):
     """The model and its cache do not fit. Raised before the memory is taken."""
 
     code = "not_enough_memory"
+
+    def __init__(self, message: str, lacking: int = 0) -> None:
+        super().__init__(message)
+        self.lacking = lacking
+        """How many more bytes it would take."""
 
 
 class Busy(TokendialError):

@@ -21,6 +21,7 @@ from tokendial.core.request import Request
 from tokendial.engines import registry
 from tokendial.engines.base import Engine
 from tokendial.engines.gate import Gate
+from tokendial.engines.models import inventory
 from tokendial.engines.options import CatalogOptions
 from tokendial.engines.progress import Progress, Report, silent
 from tokendial.engines.stream import Stream, submit
@@ -87,6 +88,8 @@ class Catalog:
         with self._lock:
             for entry in entries:
                 self._entries.setdefault(entry.id, entry)
+        for entry in entries:
+            self._offer_base(entry)
         return entries[0].id
 
     def remove(self, model: str) -> None:
@@ -142,6 +145,7 @@ class Catalog:
                 raise
             finally:
                 entry.progress = None
+        self._offer_base(entry)
         if self._closed:
             self.unload(entry.id)
         return engine
@@ -200,6 +204,13 @@ class Catalog:
         offered = ", ".join(entry.id for entry in entries)
         raise UnknownModel(f"This app has no model {model!r:.100}. It offers {offered}.")
 
+    def _offer_base(self, entry: _Entry) -> None:
+        """A LoRA adapter's base stands beside it, once the adapter is on disk to name it."""
+        if entry.kind in inventory.FETCHERS and (base := inventory.base_of(entry.source)):
+            beside = _Entry(entry.kind, base)
+            with self._lock:
+                self._entries.setdefault(beside.id, beside)
+
     def _open(self, entry: _Entry, report: Report) -> Engine:
         if self._closed:
             raise EngineUnavailable("The app is shutting down.")
@@ -211,16 +222,18 @@ class Catalog:
                 options = options.model_copy(update={"memory_limit": room})
             try:
                 return registry.load(entry.kind, entry.source, options, report)
-            except NotEnoughMemory:
-                if not self._unload_least_recent():
+            except NotEnoughMemory as error:
+                if not self._free(error.lacking):
                     raise
 
-    def _unload_least_recent(self) -> bool:
+    def _free(self, lacking: int) -> bool:
+        """Unload the least recently used idle model, unless all of them would not be enough."""
         with self._lock:
-            held = [e for e in self._all() if e.engine and e.engine.info.memory]
-            idle = [e for e in held if not self.gate.streams(e.id)]
-            if idle:
-                oldest = min(idle, key=lambda entry: entry.last_used)
-                log.info("Unloading %s to make room", oldest.id)
-                self.unload(oldest.id)
-            return bool(idle)
+            sizes = {e: e.engine.info.memory for e in self._all() if e.engine}
+            idle = [e for e, size in sizes.items() if size and not self.gate.streams(e.id)]
+            if not idle or sum(sizes[entry] for entry in idle) < lacking:
+                return False
+            oldest = min(idle, key=lambda entry: entry.last_used)
+            log.info("Unloading %s to make room", oldest.id)
+            self.unload(oldest.id)
+            return True

@@ -41,7 +41,7 @@ class LlamaBackend(Backend):
         context = llama_cpp.llama_init_from_model(model.handle, params)
         if not context:
             raise ModelError(
-                f"llama.cpp cannot make a cache of {plan.capacity:,} tokens: {library.complaint()}. "
+                f"llama.cpp cannot cache {plan.capacity:,} tokens: {library.complaint()}. "
                 "Lower --context, --parallel or --gpu-layers."
             )
         self._model, self._context = model, context

@@ -1,12 +1,16 @@
 """Opening a `llama.cpp:` model."""
 
+import ctypes
 import glob
 import re
 from pathlib import Path
+from typing import Any
 
 import llama_cpp
 
+from tokendial.core.errors import ModelError
 from tokendial.engines.base import Engine
+from tokendial.engines.llamacpp import library
 from tokendial.engines.llamacpp.backend import LlamaBackend
 from tokendial.engines.llamacpp.model import Model
 from tokendial.engines.llamacpp.tokenizer import GgufTokenizer
@@ -25,25 +29,37 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
     tokenizer = GgufTokenizer(header)
     card = header.card(source, tokenizer.end_ids)
 
-    on_gpu = options.device != "cpu" and llama_cpp.llama_supports_gpu_offload()
     weights, token_bytes = _size_on_disk(path), _cache_bytes_per_token(header, options)
+    placement, free = _placement(options)
+    context = options.context_for(card.context)
     plan = CachePlan.fit(
-        options,
-        context=options.context_for(card.context),
-        weights=weights,
-        token_bytes=token_bytes,
-        free=free_memory(),
+        options, context=context, weights=weights, token_bytes=token_bytes, free=free
     )
-    model = Model(
-        path,
-        n_gpu_layers=options.gpu_layers if on_gpu else 0,
-        main_gpu=int(options.device.partition(":")[2] or 0),
-        split_mode=llama_cpp.LLAMA_SPLIT_MODE_LAYER
-        if options.gpus > 1 or not on_gpu
-        else llama_cpp.LLAMA_SPLIT_MODE_NONE,
-    )
+    model = Model(path, **placement)
     backend = LlamaBackend(model, plan, options, weights + plan.capacity * token_bytes)
     return LocalEngine(f"llama.cpp:{source}", backend, tokenizer, card, options)
+
+
+def _placement(options: EngineOptions) -> tuple[dict[str, Any], int]:
+    """The model parameters that put it on its devices, and the memory that is free there."""
+    gpus = library.free_gpu_memory()
+    first = int(options.device.partition(":")[2] or 0)
+    if options.device not in ("auto", "cpu") and first >= len(gpus):
+        raise ModelError(f"This llama.cpp build sees no {options.device} device. Use --device cpu.")
+    if options.device == "cpu" or not options.gpu_layers:
+        return {"n_gpu_layers": 0}, free_memory()
+    placement: dict[str, Any] = {"n_gpu_layers": options.gpu_layers, "main_gpu": first}
+    if not gpus:  # or only one that shares the machine's memory
+        return placement, free_memory()
+    if options.gpus == 1:
+        placement["split_mode"] = llama_cpp.LLAMA_SPLIT_MODE_NONE
+    else:
+        shares = (ctypes.c_float * llama_cpp.llama_max_devices())()
+        for index in range(first, min(first + options.gpus, len(gpus))):
+            shares[index] = gpus[index]
+        placement["tensor_split"] = shares
+    on_gpus = sum(gpus[first : first + options.gpus])
+    return placement, on_gpus if options.gpu_layers < 0 else on_gpus + free_memory()
 
 
 def _size_on_disk(path: Path) -> int:

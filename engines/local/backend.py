@@ -47,9 +47,10 @@ class CachePlan:
         capacity = max(capacity, context)
         if capacity > affordable:
             raise NotEnoughMemory(
-                f"The model needs {weights / 1e9:.2f} GB, and {capacity * token_bytes / 1e9:.2f} GB "
-                f"more to cache {capacity:,} tokens, but only {free / 1e9:.2f} GB is to be had. "
-                "Use a smaller model or quantisation, a lower --context or a higher --memory-limit."
+                f"The model needs {weights / 1e9:.2f} GB and its cache of {capacity:,} tokens "
+                f"{capacity * token_bytes / 1e9:.2f} GB, but only {free / 1e9:.2f} GB is free. "
+                "Use a smaller model or quantisation, a lower --context or a higher --memory-limit.",
+                lacking=weights + capacity * token_bytes - free,
             )
         # Slots beyond the running streams keep the prefixes of visitors between their turns.
         slots = min(max(4 * options.parallel, 8), MAX_SLOTS)

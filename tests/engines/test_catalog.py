@@ -1,0 +1,125 @@
+import contextlib
+
+import pytest
+
+from tests.support.models import SMALL
+from tokendial.core import Busy, EngineUnavailable, ModelError, Request, Sampling, UnknownModel
+from tokendial.core.errors import NotEnoughMemory, SettingsError
+from tokendial.engines.catalog import Catalog
+from tokendial.engines.options import CatalogOptions
+
+ENDLESS = Request("Count: 1, 2,", Sampling(ignore_eos=True), owner="ann")
+BRIEF = Request("Hello", Sampling(max_tokens=1))
+
+
+@pytest.fixture
+def make(engine_options):
+    with contextlib.ExitStack() as stack:
+
+        def make(*models, shared=False, **options):
+            settings = CatalogOptions(model=models or [SMALL], **{**engine_options, **options})
+            return stack.enter_context(contextlib.closing(Catalog(settings, shared=shared)))
+
+        yield make
+
+
+def states(catalog):
+    return [listing.state for listing in catalog.listings()]
+
+
+def test_a_model_with_no_engine_is_offered_on_each_that_can_run_it(make):
+    catalog = make(SMALL, "weights.GGUF", engine=None)
+    assert [listing.id for listing in catalog.listings()] == [
+        f"llama.cpp:{SMALL}",
+        f"transformers:{SMALL}",
+        "llama.cpp:weights.GGUF",
+    ]
+    assert catalog.resolve(None) == catalog.resolve(SMALL) == f"llama.cpp:{SMALL}"
+    assert make(engine="transformers").resolve(SMALL) == f"transformers:{SMALL}"
+
+
+def test_an_unknown_model_is_refused_with_the_choices(make):
+    with pytest.raises(UnknownModel, match=f"offers llama.cpp:{SMALL}"):
+        make().stream("gpt-4", BRIEF)
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("llamacpp:model.gguf", "no engine 'llamacpp'. Choose from llama.cpp"),
+        ("http://127.0.0.1:1/v1", "openai:http://127.0.0.1:1/v1"),
+        ("openai:http://me:secret@127.0.0.1:1/v1", "--remote-key"),
+        ("llama.cpp:", "names no source"),
+    ],
+)
+def test_a_bad_spec_says_how_to_write_it(make, spec, message):
+    with pytest.raises(SettingsError, match=message):
+        make(spec)
+
+
+def test_a_failed_model_is_listed_with_its_cause_and_harms_no_other(make, tmp_path):
+    broken = tmp_path / "broken.gguf"
+    broken.write_bytes(b"GGUF" + bytes(10))
+    catalog = make(f"llama.cpp:{SMALL}", str(broken))
+    with pytest.raises(ModelError, match=r"broken\.gguf"):
+        catalog.stream(str(broken), BRIEF)
+    assert catalog.stream(None, BRIEF).reply().finish.reason == "length"
+    assert states(catalog) == ["ready", "failed"]
+    assert "broken.gguf" in catalog.listing(str(broken)).detail
+
+
+def test_unloading_fails_live_streams_and_the_next_request_loads_again(make):
+    catalog = make()
+    live = catalog.stream(None, ENDLESS)
+    catalog.unload()
+    with pytest.raises(EngineUnavailable, match="unloaded"):
+        live.reply()
+    assert catalog.gate.streams(catalog.default) == 0
+    assert catalog.stream(None, BRIEF).reply().finish.reason == "length"
+
+
+def test_the_least_recently_used_idle_model_makes_room(make):
+    first, second, third = (f"llama.cpp:{SMALL}{tag}" for tag in ("", "#q8_0", "#Q8_0"))
+    catalog = make(first, second, third, memory_limit="400MB", parallel=1)
+    for model in (first, second, first, third):
+        catalog.load(model)
+    assert states(catalog) == ["ready", "idle", "ready"]
+    with (
+        catalog.stream(first, ENDLESS),
+        catalog.stream(third, ENDLESS),
+        pytest.raises(NotEnoughMemory),
+    ):
+        catalog.load(second)
+    assert states(catalog) == ["ready", "failed", "ready"]
+
+
+def test_a_model_that_can_never_fit_unloads_nothing(make):
+    catalog = make(f"llama.cpp:{SMALL}", f"llama.cpp:{SMALL}#f32", memory_limit="400MB", parallel=1)
+    catalog.load()
+    with pytest.raises(NotEnoughMemory, match="--memory-limit"):
+        catalog.load(f"llama.cpp:{SMALL}#f32")
+    assert states(catalog) == ["ready", "failed"]
+
+
+def test_limits_refuse_at_once_and_lift_when_a_stream_ends(make):
+    catalog = make(max_streams=1, parallel=1, max_queue=1)
+    mine = catalog.stream(None, ENDLESS)
+    with pytest.raises(Busy, match="--max-streams"):
+        catalog.stream(None, ENDLESS)
+    with catalog.stream(None, Request("Hi", ENDLESS.sampling)):
+        with pytest.raises(Busy, match="--max-queue"):
+            catalog.stream(None, BRIEF)
+        mine.cancel()
+        assert mine.reply().finish.reason == "cancelled"
+        catalog.stream(None, ENDLESS).cancel()
+
+
+def test_a_shared_app_caps_replies_and_keeps_prefixes_private(make):
+    catalog = make(shared=True, max_reply_tokens=3)
+    usages = [
+        catalog.stream(None, Request("A secret of mine is", ENDLESS.sampling, owner=owner))
+        .reply()
+        .finish.usage
+        for owner in ("ann", "bob", "ann")
+    ]
+    assert [(u.completion_tokens, u.cached_tokens) for u in usages] == [(3, 0), (3, 0), (3, 4)]

@@ -1,0 +1,81 @@
+import asyncio
+import threading
+
+import pytest
+
+from tokendial.core import Finish, GenerationError, GenerationTimeout, Token
+from tokendial.engines import Stream
+from tokendial.engines.stream import submit
+
+
+def test_what_piled_up_comes_as_one_batch():
+    stream = Stream()
+    for event in (Token("a"), Token("b"), Finish("stop"), Token("too late")):
+        stream.put(event)
+    assert [[type(event) for event in batch] for batch in stream.batches()] == [
+        [Token, Token, Finish]
+    ]
+
+
+def test_an_error_comes_after_the_events_before_it():
+    stream, seen = Stream(), []
+    stream.put(Token("a"))
+    stream.fail(GenerationError("boom"))
+    with pytest.raises(GenerationError, match="boom"):
+        seen.extend(stream)
+    assert seen == [Token("a")]
+
+
+def test_leaving_the_loop_cancels_once():
+    stream, calls = Stream(), []
+    stream.on_cancel(lambda: calls.append("stop"))
+    stream.put(Token("a"))
+    for _ in stream:
+        break
+    stream.cancel()
+    assert calls == ["stop"]
+
+
+def test_a_timeout_stops_the_engine_too():
+    stream, stopped = Stream(timeout=0.01), threading.Event()
+    stream.on_cancel(stopped.set)
+    with pytest.raises(GenerationTimeout):
+        stream.reply()
+    assert stopped.wait(10)
+
+
+def test_an_event_loop_reads_what_another_thread_writes():
+    stream = Stream()
+
+    def write():
+        for number in range(2000):
+            stream.put(Token(f"{number} "))
+        stream.put(Finish("stop"))
+
+    async def read():
+        asyncio.get_running_loop().call_soon(threading.Thread(target=write).start)
+        return await stream.areply()
+
+    assert asyncio.run(read()).text.split() == [str(number) for number in range(2000)]
+
+
+def test_a_caller_that_gives_up_during_submission_leaves_nothing_running():
+    stream, entered, release = Stream(), threading.Event(), threading.Event()
+
+    def slow_start():
+        entered.set()
+        release.wait()
+        return stream
+
+    async def give_up():
+        task = asyncio.create_task(submit(slow_start))
+        await asyncio.to_thread(entered.wait)
+        task.cancel()
+        await asyncio.wait([task])
+        stopped = asyncio.Event()
+        stream.on_cancel(stopped.set)
+        release.set()
+        await stopped.wait()
+
+    asyncio.run(give_up())
+    assert stream.cancelled
