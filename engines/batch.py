@@ -1,0 +1,84 @@
+"""Many requests at once, within the app's limits, read as one stream of news."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable
+
+from tokendial.core.errors import Busy, TokendialError
+from tokendial.core.events import Event
+from tokendial.core.request import Request
+from tokendial.engines.catalog import Catalog
+from tokendial.engines.stream import Stream
+
+News = list[tuple[int, Event | TokendialError]]
+"""Events, each with its request's place in the batch. An error ends only its own request."""
+
+PATIENCE = 30
+"""How many times in a row a request waits for a place, before its refusal stands."""
+
+
+class Batch:
+    """Submits requests in order, and feeds in more as places come free."""
+
+    def __init__(self, catalog: Catalog, requests: Iterable[tuple[str, Request]]) -> None:
+        """Each request comes with its model."""
+        self._catalog = catalog
+        self._waiting = enumerate(requests)
+        self._streams: set[Stream] = set()
+        self._news: News = []
+        self._changed = asyncio.Event()
+        self._stopped = False
+
+    def stop(self) -> None:
+        """Start nothing more, and cancel what runs. The news still tells how each one ended."""
+        self._stopped = True
+        for stream in self._streams:
+            stream.cancel()
+
+    async def news(self, interval: float = 0.0) -> AsyncGenerator[News, None]:
+        """Run the batch. Closing the generator cancels it."""
+        # Enough to keep the model's batch full, while the owner keeps a place for a chat.
+        width = min(2 * self._catalog.options.parallel, self._catalog.gate.max_streams - 1)
+        lanes = asyncio.gather(*(self._lane(interval) for _ in range(max(width, 1))))
+        lanes.add_done_callback(lambda _: self._changed.set())
+        try:
+            while self._news or not lanes.done():
+                await self._changed.wait()
+                self._changed.clear()
+                news, self._news = self._news, []
+                if news:
+                    yield news
+            lanes.result()
+        finally:
+            self.stop()
+
+    async def _lane(self, interval: float) -> None:
+        while not self._stopped and (item := next(self._waiting, None)):
+            index, (model, request) = item
+            try:
+                await self._read(index, await self._submit(model, request), interval)
+            except TokendialError as error:
+                self._tell([(index, error)])
+
+    async def _submit(self, model: str, request: Request) -> Stream:
+        for _ in range(PATIENCE):
+            try:
+                return await self._catalog.astream(model, request)
+            except Busy as busy:
+                if self._stopped:
+                    raise
+                await asyncio.sleep(busy.retry_after)
+        return await self._catalog.astream(model, request)
+
+    async def _read(self, index: int, stream: Stream, interval: float) -> None:
+        self._streams.add(stream)
+        if self._stopped:
+            stream.cancel()
+        try:
+            async for events in stream.abatches(interval):
+                self._tell([(index, event) for event in events])
+        finally:
+            self._streams.remove(stream)
+
+    def _tell(self, news: News) -> None:
+        self._news += news
+        self._changed.set()
