@@ -22,6 +22,7 @@ from tokendial.engines import registry
 from tokendial.engines.base import Engine
 from tokendial.engines.gate import Gate
 from tokendial.engines.models import inventory
+from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.options import CatalogOptions
 from tokendial.engines.progress import Progress, Report, silent
 from tokendial.engines.stream import Stream, submit
@@ -50,6 +51,8 @@ class _Entry:
     engine: Engine | None = None
     progress: Progress | None = None
     error: ModelError | None = None
+    fallback: "_Entry | None" = None
+    """Runs the model instead, if nobody chose this engine and it cannot."""
     last_used: float = 0.0
     loading: threading.Lock = field(default_factory=threading.Lock)
 
@@ -73,7 +76,11 @@ class Catalog:
         self._entries: dict[str, _Entry] = {}
         self._lock = threading.RLock()
         self._closed = False
-        self.default, *_ = [self.add(spec) for spec in options.model]
+        self._default, *_ = [self.add(spec) for spec in options.model]
+
+    @property
+    def default(self) -> str:
+        return self.resolve(None)
 
     def add(self, spec: str) -> str:
         """Offer a model, and return its id. One with no engine is offered on all that fit."""
@@ -84,7 +91,9 @@ class Catalog:
             raise SettingsError("A model's address is shown to visitors. Use --remote-key instead.")
         first = named or self.options.engine or registry.best_engine(source)
         others = () if named or "://" in source else registry.engines_for(source)
-        entries = [_Entry(kind, source) for kind in (first, *others)]
+        entries = [_Entry(kind, source) for kind in dict.fromkeys((first, *others))]
+        if len(entries) > 1 and not self.options.engine:
+            entries[0].fallback = entries[1]
         with self._lock:
             for entry in entries:
                 self._entries.setdefault(entry.id, entry)
@@ -99,7 +108,7 @@ class Catalog:
             raise SettingsError("The default model cannot be removed.")
         self.unload(entry.id)
         with self._lock:
-            self._entries.pop(entry.id, None)
+            self._entries = {id: e for id, e in self._entries.items() if e is not entry}
 
     def resolve(self, model: str | None) -> str:
         """The id that a client means. A bare source will do. Raises `UnknownModel`."""
@@ -141,6 +150,8 @@ class Catalog:
                 entry.engine = engine = self._open(entry, note)
                 entry.error = None
             except ModelError as error:
+                if isinstance(error, Unconvertible) and entry.fallback:
+                    return self._fall_back(entry, entry.fallback, report)
                 entry.error = error
                 raise
             finally:
@@ -194,15 +205,23 @@ class Catalog:
 
     def _all(self) -> list[_Entry]:
         with self._lock:
-            return list(self._entries.values())
+            return list(dict.fromkeys(self._entries.values()))
 
     def _find(self, model: str | None) -> _Entry:
+        if entry := self._entries.get(model or self._default):
+            return entry
         entries = self._all()
         for entry in entries:
-            if (model or self.default) in (entry.id, entry.source):
+            if entry.source == model:
                 return entry
         offered = ", ".join(entry.id for entry in entries)
         raise UnknownModel(f"This app has no model {model!r:.100}. It offers {offered}.")
+
+    def _fall_back(self, entry: _Entry, fallback: _Entry, report: Report) -> Engine:
+        """Clients may already hold the first id, so it stays, as another name."""
+        with self._lock:
+            self._entries[entry.id] = self._entries.setdefault(fallback.id, fallback)
+        return self.load(fallback.id, report)
 
     def _offer_base(self, entry: _Entry) -> None:
         """A LoRA adapter's base stands beside it, once the adapter is on disk to name it."""

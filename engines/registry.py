@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from tokendial.core.errors import EngineUnavailable, ModelError, SettingsError, TokendialError
 from tokendial.engines.base import Engine
+from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report, silent
 
@@ -95,7 +96,12 @@ def open_engine(spec: str, *, report: Report = silent, **options: Any) -> Engine
         first = error.errors()[0]
         raise SettingsError(f"{first['loc'][0]}: {first['msg']}.") from None
     name, source = split_spec(spec)
-    return load(name or best_engine(source), source, settings, report)
+    try:
+        return load(name or best_engine(source), source, settings, report)
+    except Unconvertible:
+        if name:
+            raise
+        return load("transformers", source, settings, report)
 
 
 def best_engine(source: str) -> str:

@@ -49,7 +49,7 @@ class CachePlan:
             raise NotEnoughMemory(
                 f"The model needs {weights / 1e9:.2f} GB and its cache of {capacity:,} tokens "
                 f"{capacity * token_bytes / 1e9:.2f} GB, but only {free / 1e9:.2f} GB is free. "
-                "Use a smaller model or quantisation, a lower --context or a higher --memory-limit.",
+                "Use a smaller model, a lower --context or a higher --memory-limit.",
                 lacking=weights + capacity * token_bytes - free,
             )
         # Slots beyond the running streams keep the prefixes of visitors between their turns.

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from tests.support.models import SMALL
+from tests.support.models import NO_TEMPLATE, SMALL
 from tokendial.core import Busy, EngineUnavailable, ModelError, Request, Sampling, UnknownModel
 from tokendial.core.errors import NotEnoughMemory, SettingsError
 from tokendial.engines.catalog import Catalog
@@ -36,6 +36,16 @@ def test_a_model_with_no_engine_is_offered_on_each_that_can_run_it(make):
     ]
     assert catalog.resolve(None) == catalog.resolve(SMALL) == f"llama.cpp:{SMALL}"
     assert make(engine="transformers").resolve(SMALL) == f"transformers:{SMALL}"
+
+
+def test_a_model_that_llama_cpp_cannot_convert_moves_to_transformers(make):
+    catalog = make(NO_TEMPLATE)
+    first_id = catalog.default
+    assert catalog.stream(first_id, BRIEF).reply().finish.reason == "length"
+    assert catalog.default == catalog.resolve(first_id) == f"transformers:{NO_TEMPLATE}"
+    assert states(catalog) == ["ready"]
+    with pytest.raises(ModelError, match="Run it as transformers:"):
+        make(NO_TEMPLATE, engine="llama.cpp").load()
 
 
 def test_an_unknown_model_is_refused_with_the_choices(make):
