@@ -1,0 +1,142 @@
+"""A conversation is a tree: a retry, an edit or a branch adds a sibling and destroys nothing.
+
+These models are also the stored and the exported format. A field may be added, with a default.
+"""
+
+import secrets
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tokendial.core.dials import Sampling
+from tokendial.core.errors import InvalidRequest
+from tokendial.core.events import FinishReason
+from tokendial.core.messages import Message
+from tokendial.core.request import Request
+
+Id = Annotated[str, Field(pattern=r"^[0-9a-f]{8,32}$")]
+MAX_TITLE = 80
+
+
+def new_id() -> str:
+    return secrets.token_hex(8)
+
+
+class Attachment(BaseModel):
+    name: str = Field(max_length=255)
+    text: str
+
+
+class ReplyRecord(BaseModel):
+    """How a reply was asked for, and how it went."""
+
+    model_config = ConfigDict(allow_inf_nan=False)
+
+    model: str
+    system: str = ""
+    sampling: dict[str, Any] = {}
+    """The dials that ran, the seed among them."""
+    seed_chosen: bool = False
+    """Whether the visitor set the seed, or it was drawn."""
+    template_options: dict[str, Any] = {}
+    json_schema: dict[str, Any] | None = None
+    reply_start: str | list[int] = ""
+    finish: FinishReason | Literal["error"] | None = None
+    """`None` while it is being written, and for good if the app was killed meanwhile."""
+    error: str = ""
+    dropped_messages: int = 0
+    notices: list[str] = []
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    context: int | None = None
+    first_token: float | None = None
+    tokens_per_second: float | None = None
+
+
+class Node(BaseModel):
+    """One message."""
+
+    id: Id = Field(default_factory=new_id)
+    parent: Id | None = None
+    role: Literal["user", "assistant"]
+    content: str = ""
+    reasoning: str = ""
+    attachments: list[Attachment] = []
+    reply: ReplyRecord | None = None
+
+    def as_message(self) -> Message:
+        files = [f'<file name="{file.name}">\n{file.text}\n</file>' for file in self.attachments]
+        content = "\n\n".join(part for part in (*files, self.content) if part)
+        return Message(self.role, content, reasoning=self.reasoning)
+
+
+@dataclass(slots=True)
+class Conversation:
+    id: str = field(default_factory=new_id)
+    title: str = ""
+    system: str = ""
+    head: str | None = None
+    """The last message of the branch on show."""
+    nodes: dict[str, Node] = field(default_factory=dict)
+    """Oldest first, so a parent comes before its children."""
+
+    def add(self, node: Node) -> Node:
+        """Add a message and show its branch. The first one names the conversation."""
+        self.nodes[node.id] = node
+        self.head = node.id
+        if not self.title:
+            self.title = title_from(node.content or " ".join(f.name for f in node.attachments))
+        return node
+
+    def node(self, node_id: str) -> Node:
+        if node_id not in self.nodes:
+            raise InvalidRequest("That message is no longer in this conversation. Reload the page.")
+        return self.nodes[node_id]
+
+    def path(self, last: str | None) -> list[Node]:
+        """The messages from the first down to `last`."""
+        nodes = []
+        while last is not None:
+            nodes.append(node := self.node(last))
+            last = node.parent
+        return nodes[::-1]
+
+    def children(self) -> dict[str | None, list[str]]:
+        found: dict[str | None, list[str]] = {}
+        for node in self.nodes.values():
+            found.setdefault(node.parent, []).append(node.id)
+        return found
+
+    def subtree(self, root: str) -> list[str]:
+        """A message and all that follows it on any branch. The last is the newest."""
+        found = {self.node(root).id: None}
+        for node in self.nodes.values():
+            if node.parent in found:
+                found[node.id] = None
+        return list(found)
+
+    def messages(self, last: str | None, system: str) -> list[Message]:
+        """What a model is sent to continue from `last`."""
+        turns = [node.as_message() for node in self.path(last)]
+        opening = [Message("system", system)] if system.strip() else []
+        return opening + [turn for turn in turns if turn.content]
+
+    def request(self, reply_id: str) -> Request:
+        """The request that gives this reply again."""
+        node = self.node(reply_id)
+        if node.reply is None:
+            raise InvalidRequest("That message was not generated here, so it has no settings.")
+        return Request(
+            self.messages(node.parent, node.reply.system),
+            Sampling.parse(node.reply.sampling),
+            reply_start=node.reply.reply_start,
+            template_options=node.reply.template_options,
+            json_schema=node.reply.json_schema,
+            overflow="drop_oldest",
+        )
+
+
+def title_from(text: str) -> str:
+    line = " ".join(text[: MAX_TITLE * 10].split())
+    return line if len(line) <= MAX_TITLE else line[: MAX_TITLE - 1].rstrip() + "…"

@@ -1,0 +1,86 @@
+// The chat's side panel and chosen model, for scripts. The Gradio controls hold the values.
+import { Emitter } from "./emitter.js";
+import { models } from "./models.js";
+
+const ESCAPES = { "\\n": "\n", "\\t": "\t", "\\\\": "\\" };
+const lines = (text) => text.split("\n").filter((line) => line.trim());
+const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const PARSERS = {
+  limit: (value) => value || null,
+  seed: (text) => (["", "-1"].includes(text.trim()) ? null : text.trim()),
+  phrases: (text) => lines(text).map((line) => line.replace(/\\[nt\\]/g, (escape) => ESCAPES[escape])),
+  bias: (text) => Object.fromEntries(lines(text).map((line) => line.split(":").map(Number))),
+};
+
+let link; // the widget whose value is the model, and whose event sets the controls
+let shown = {};
+let fitted = { start: {}, off: {} };
+let fittedTo;
+let finish;
+let queue = new Promise((resolve) => (finish = resolve));
+
+class Settings extends Emitter {
+  schema = tokendial.data.dials;
+  model = tokendial.data.model;
+  system = tokendial.data.system;
+
+  /** The dials that a request would carry, as the APIs name them. */
+  dials() {
+    const entries = this.schema.flatMap(({ name, kind, neutral }) => {
+      if (shown[name] == null || name in fitted.off) return [];
+      const value = PARSERS[kind] ? PARSERS[kind](shown[name]) : shown[name];
+      const untouched = same(value, neutral) && same(shown[name], fitted.start[name]);
+      return untouched || value === null ? [] : [[name, value]];
+    });
+    return Object.fromEntries(entries);
+  }
+
+  /** Sets any of model, system, thinking, start, schema and dials (which replaces them all). */
+  apply({ model, ...wanted } = {}) {
+    queue = queue.then(async () => {
+      if (model && model !== this.model && models.find(model)) {
+        this.model = link.props.value = model;
+        this.emit("model");
+        this.emit("change");
+      }
+      fittedTo = models.find(this.model)?.info ? this.model : null;
+      await new Promise((resolve) => {
+        finish = resolve;
+        link.trigger("submit", wanted);
+      });
+    });
+    return queue;
+  }
+
+  reset() {
+    return this.apply({ reset: true });
+  }
+
+  /** Resolves once the controls show everything that was applied. */
+  settled() {
+    return queue;
+  }
+}
+
+export const settings = new Settings();
+
+export function mount(widget) {
+  link = widget;
+  finish();
+}
+
+export function applied() {
+  finish();
+}
+
+export function mirror(system, ...values) {
+  fitted = values.pop();
+  shown = Object.fromEntries(tokendial.data.controls.map((name, i) => [name, values[i]]));
+  settings.system = system;
+  settings.emit("change");
+}
+
+models.on("change", () => {
+  if (!models.find(settings.model)) settings.apply({ model: models.list[0].id });
+  else if (models.find(settings.model).info && fittedTo !== settings.model) settings.apply();
+});
