@@ -1,6 +1,5 @@
 """From a request to the tokens that the model reads."""
 
-import json
 import re
 from bisect import bisect_left
 from collections.abc import Sequence
@@ -11,14 +10,20 @@ from typing import cast
 from tokendial.core.errors import ContextOverflow, InvalidRequest
 from tokendial.core.events import Event, Notice, Started
 from tokendial.core.formats import named_format
-from tokendial.core.formats.base import PromptFormat
+from tokendial.core.formats.base import PromptFormat, with_one_bos
+from tokendial.core.formats.sandbox import Runaway
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.core.shield import Shield, uncover
 from tokendial.core.text.detokenizer import Detokenizer
 from tokendial.core.text.reader import ReplyReader
-from tokendial.core.text.thinking import OPEN, ThinkingSplitter
+from tokendial.core.text.thinking import CLOSE, OPEN, ThinkingSplitter
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.tools import teaching
+from tokendial.core.tools.calls import CallReader
+from tokendial.core.tools.grammar import Thinking, reply_grammar
+from tokendial.core.tools.offer import offered_tools
+from tokendial.core.tools.styles import CallStyle
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _LONG_TEXT, _SLICE = 65_536, 2_048  # characters
@@ -37,7 +42,7 @@ class Prompt:
     dropped: int = 0
     """How many old messages were left out."""
     grammar: str | None = None
-    """What the answer must match, in llguidance's Lark syntax."""
+    """What the reply must match, thinking included, in llguidance's Lark syntax."""
 
     def opening(self, request: Request) -> list[Event]:
         """The events that a stream begins with."""
@@ -66,7 +71,7 @@ class Prompter:
 
     def prepare(self, request: Request) -> Prompt:
         """Raises `ContextOverflow` if there would be no room for a reply."""
-        format = named_format(request.prompt_format) if request.prompt_format else self.format
+        format = self._format(request)
         start = self._reply_start(request)
         dropped = 0
         if request.messages:
@@ -74,19 +79,31 @@ class Prompter:
         elif isinstance(request.prompt, str):
             text = _well_formed(request.prompt)
             self._refuse_if_huge(text)
-            ids = self._with_one_bos(self.tokenizer.encode(text, controls=True))
+            ids = self.tokenizer.encode(text, controls=True)
+            ids = with_one_bos(ids, self.tokenizer) if self.tokenizer.adds_bos or not ids else ids
         else:
             ids = self._checked(cast("Sequence[int]", request.prompt), "prompt")
             text = self.tokenizer.decode(ids)
+        if not ids:
+            raise InvalidRequest("The prompt is empty.", "prompt")
         if len(ids) + len(start) + (not request.prefill_only) > self.context:
             raise ContextOverflow(len(ids) + len(start), self.context)
         self._checked(list(request.sampling.logit_bias), "logit_bias")
 
         controls = self.tokenizer.controls
-        text_stops = [stop for stop in format.stops if stop not in controls]
-        stops = (*request.sampling.stop, *(text_stops if request.messages else ()))
+        forced = request.tool_choice == "required"
+        stops = request.sampling.stop
+        if request.messages and request.json_schema is None and not forced:  # JSON may hold one
+            stops += tuple(stop for stop in format.stops if stop not in controls)
         named_ends = {controls[stop] for stop in (*format.stops, *stops) if stop in controls}
-        schema = request.json_schema
+        grammar = reply_grammar(
+            request,
+            self._call_style(request),
+            controls,
+            thinking=_thinking(text, format) if request.messages else "never",
+            # Made to call, a model that never learned how does not know when to stop either.
+            parallel=request.parallel_tool_calls and not (forced and format.call_style is None),
+        )
         return Prompt(
             text=text,
             ids=tuple(ids),
@@ -94,37 +111,63 @@ class Prompter:
             end_ids=self.end_ids | named_ends,
             stops=stops,
             dropped=dropped,
-            grammar=None if schema is None else f"start: %json {json.dumps(schema)}",
+            grammar=grammar,
         )
 
     def detokenizer(self, request: Request) -> Detokenizer:
+        style = self._call_style(request)
+        markup = (OPEN, CLOSE, style.opener) if style else (OPEN, CLOSE)
         return Detokenizer(
             self.tokenizer,
             skip_controls=request.skip_special_tokens,
-            starts_text=bool(request.messages),
+            keep=markup,
+            starts_text=bool(request.messages) and not self._format(request).sliced,
         )
 
     def reader(self, request: Request, prompt: Prompt) -> ReplyReader:
         if not request.messages:
             return ReplyReader(prompt.stops)
+        format, calls = self._format(request), None
+        if style := self._call_style(request):
+            names = [tool["name"] for tool in request.tools]
+            calls = CallReader(style, names, parallel=request.parallel_tool_calls)
         return ReplyReader(
-            prompt.stops, ThinkingSplitter(opened=prompt.text.rstrip().endswith(OPEN))
+            prompt.stops,
+            ThinkingSplitter(opened=_thinking(prompt.text, format) == "opened"),
+            calls,
+            format.cleanup() if format.cleanup and request.json_schema is None else None,
         )
+
+    def _format(self, request: Request) -> PromptFormat:
+        return named_format(request.prompt_format) if request.prompt_format else self.format
+
+    def _call_style(self, request: Request) -> CallStyle | None:
+        """How the reply may call a tool, if it may."""
+        if not offered_tools(request):
+            return None
+        return self._format(request).call_style or teaching.STYLE
 
     def _fit(
         self, request: Request, format: PromptFormat, start: int
     ) -> tuple[str, list[int], int]:
         """The conversation's text and ids, and how many of its oldest messages had to go."""
+        shown = [{k: v for k, v in t.items() if k != "strict"} for t in offered_tools(request)]
         messages, tools, options = self._shield.cover(
-            (list(request.messages), list(request.tools), request.template_options)
+            (list(request.messages), shown, request.template_options)
         )
 
         @cache
         def without(cut: int) -> tuple[str, list[int], int]:
             system = [message for message in messages[:cut] if message.role == "system"]
-            text = _well_formed(format.render(system + messages[cut:], tools, options))
+            kept = system + messages[cut:]
+            self._refuse_if_huge("".join(message.content for message in kept))
+            if format.call_style:
+                text = _well_formed(format.render(kept, tools, options))
+            else:
+                text = _well_formed(format.render(teaching.teach(kept, tools), (), options))
             self._refuse_if_huge(text)
-            return uncover(text), self._with_one_bos(self._shield.encode(text)), cut - len(system)
+            ids = format.frame(self._shield.encode(text), self.tokenizer)
+            return uncover(text), ids, cut - len(system)
 
         if request.overflow == "refuse":
             return without(0)
@@ -135,7 +178,7 @@ class Prompter:
         def fits(cut: int) -> bool:
             try:
                 return len(without(cut)[1]) + room <= self.context
-            except ContextOverflow:
+            except (ContextOverflow, Runaway):  # some templates are quadratic in the turns
                 return False
 
         if fits(0):
@@ -150,14 +193,6 @@ class Prompter:
         self._refuse_if_huge(text)
         return self.tokenizer.encode_continuation(text) if text else []
 
-    def _with_one_bos(self, ids: list[int]) -> list[int]:
-        bos = self.tokenizer.bos
-        if bos is not None and (self.tokenizer.adds_bos or not ids) and ids[:1] != [bos]:
-            return [bos, *ids]
-        if not ids:
-            raise InvalidRequest("The prompt is empty.", "prompt")
-        return ids
-
     def _checked(self, ids: Sequence[int], field: str) -> list[int]:
         size = len(self.tokenizer.pieces)
         for token in ids:
@@ -170,12 +205,19 @@ class Prompter:
         """Tokenising megabytes takes seconds, so stop counting once the context is far exceeded."""
         if len(text) <= _LONG_TEXT:
             return
-        count = 0
+        count, text = 0, uncover(text)
         for at in range(0, len(text), _SLICE):
             count += len(self.tokenizer.encode(text[at : at + _SLICE], controls=True))
             if count > 2 * self.context:
                 size = count * len(text) // min(at + _SLICE, len(text))
                 raise ContextOverflow(size, self.context, exact=False)
+
+
+def _thinking(prompt: str, format: PromptFormat) -> Thinking:
+    ending = prompt[-64:].rstrip()
+    if ending.endswith(OPEN):
+        return "opened"
+    return "optional" if format.thinks and not ending.endswith(CLOSE) else "never"
 
 
 def _well_formed(text: str) -> str:

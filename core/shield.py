@@ -4,14 +4,19 @@ Before a conversation is rendered, each control token's name in it is broken wit
 names that are whole afterwards are the prompt format's own.
 """
 
+import json
 import re
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass, replace
+from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
+from tokendial.core.messages import Message, ToolCall
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.tools.arguments import parse_arguments
 
 MARK = "\ufdd0"  # a noncharacter: Unicode reserves it for a program's own use
+_ESCAPED_MARK = r"\ufdd0"  # what `repr` and ASCII-only JSON make of it
 T = TypeVar("T")
 
 
@@ -19,36 +24,61 @@ class Shield:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
         names = sorted(filter(None, tokenizer.controls), key=len, reverse=True)
-        self._control = re.compile(f"({'|'.join(map(re.escape, names)) or '(?!)'})")
+        self._control = re.compile(f"({'|'.join(map(re.escape, names)) or '(?!)'})(?!{MARK})")
+        self._risky = re.compile("|".join(map(re.escape, [*names, _ESCAPED_MARK])))
 
     def cover(self, value: T) -> T:
         """A copy of messages, tools or options, with every control token's name broken."""
         return cast("T", self._cover(value))
 
     def encode(self, rendered: str) -> list[int]:
+        tokenizer = self._tokenizer
+        rendered = rendered.replace(_ESCAPED_MARK, MARK)
         if MARK not in rendered:
-            return self._tokenizer.encode(rendered, controls=True)
+            return tokenizer.encode(rendered, controls=True)
         ids: list[int] = []
-        for index, part in enumerate(self._control.split(rendered)):
-            if index % 2:
-                ids.append(self._tokenizer.controls[part])
-            elif part:
-                encode = self._tokenizer.encode_continuation if ids else self._tokenizer.encode
-                ids += encode(uncover(part), controls=False)
-        return ids
+        trusted = ""
+        for part in self._control.split(rendered):
+            if MARK not in part:
+                trusted += part
+                continue
+            ids += tokenizer.encode(trusted, controls=True)
+            afresh = not trusted or self._starts_afresh
+            encode = tokenizer.encode if afresh else tokenizer.encode_continuation
+            ids += encode(uncover(part), controls=False)
+            trusted = ""
+        return ids + tokenizer.encode(trusted, controls=True)
+
+    @cached_property
+    def _starts_afresh(self) -> bool:
+        """Whether text after a control token is tokenised like the start of a text."""
+        name = max(self._tokenizer.controls, key=len)
+        after = self._tokenizer.encode(name + "a", controls=True)[1:]
+        return after == self._tokenizer.encode("a", controls=False)
 
     def _cover(self, value: Any) -> Any:
-        if isinstance(value, str):
-            return self._control.sub(lambda found: MARK.join(found[0]), value)
-        if isinstance(value, Mapping):
-            return {self._cover(key): self._cover(item) for key, item in value.items()}
-        if isinstance(value, list | tuple):
-            return type(value)(map(self._cover, value))
-        if is_dataclass(value) and not isinstance(value, type):
-            covered = {f.name: self._cover(getattr(value, f.name)) for f in fields(value)}
-            return replace(value, **covered)
+        match value:
+            case str():
+                return self._risky.sub(lambda n: covered(n[0]), value.replace(MARK, "\ufffd"))
+            case Mapping():
+                return {self._cover(key): self._cover(item) for key, item in value.items()}
+            case list() | tuple():
+                return type(value)(map(self._cover, value))
+            case Message():
+                texts = ("content", "reasoning", "name", "tool_calls", "tool_call_id")
+                return replace(value, **{name: self._cover(getattr(value, name)) for name in texts})
+            case ToolCall(id, name, arguments):
+                # A template parses the arguments, which would undo an escape such as \u003c.
+                if "\\" in arguments and (parsed := parse_arguments(arguments)) is not arguments:
+                    arguments = json.dumps(parsed, ensure_ascii=False)
+                return ToolCall(*map(self._cover, (id, name, arguments)))
         return value
 
 
+def covered(name: str) -> str:
+    """A control token's name, as a prompt format finds it in a message."""
+    return "".join(character + MARK for character in name)
+
+
 def uncover(text: str) -> str:
-    return text.replace(MARK, "")
+    return text.replace(_ESCAPED_MARK, "").replace(MARK, "")

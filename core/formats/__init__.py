@@ -1,22 +1,39 @@
 """Prompt formats, and choosing the right one for a model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.formats import cpm, glm
+from tokendial.core.formats.alpaca import Alpaca
 from tokendial.core.formats.base import PromptFormat
 from tokendial.core.formats.jinja import ChatTemplate
 from tokendial.core.formats.transcript import Transcript
 from tokendial.core.model import ModelCard
 from tokendial.core.tokenizer import Tokenizer
 
-BUILT_IN: Mapping[str, Callable[[], PromptFormat]] = {"transcript": Transcript}
+BUILT_IN: Mapping[str, PromptFormat] = {
+    format.name: format
+    for format in (
+        Alpaca(),
+        glm.ChatGlm(),
+        glm.ChatGlm2(),
+        glm.ChatGlm3(),
+        glm.Glm4(),
+        cpm.Cpm(),
+        cpm.MiniCpm(),
+        cpm.DuplexMiniCpm(),
+        Transcript(),
+    )
+}
 
 
 def named_format(name: str) -> PromptFormat:
-    if name.lower() not in BUILT_IN:
-        known = ", ".join(BUILT_IN)
-        raise InvalidRequest(f"There is no prompt format {name!r}. Choose from {known}.")
-    return BUILT_IN[name.lower()]()
+    """Letter case and punctuation do not matter: `GLM-4` is `glm4`."""
+    for known, format in BUILT_IN.items():
+        if _plain(known) == _plain(name):
+            return format
+    message = f"There is no prompt format {name!r:.200}. Choose from {', '.join(BUILT_IN)}."
+    raise InvalidRequest(message, "prompt_format")
 
 
 def template_format(source: str, tokenizer: Tokenizer) -> PromptFormat:
@@ -25,4 +42,11 @@ def template_format(source: str, tokenizer: Tokenizer) -> PromptFormat:
 
 
 def detect_format(card: ModelCard, tokenizer: Tokenizer) -> PromptFormat:
+    """A family that needs more than a template gives, or the template, or a plain transcript."""
+    if family := cpm.detect(card, tokenizer) or glm.detect(card, tokenizer):
+        return family
     return template_format(card.chat_template, tokenizer) if card.chat_template else Transcript()
+
+
+def _plain(name: str) -> str:
+    return "".join(filter(str.isalnum, name.casefold()))

@@ -5,21 +5,36 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from tokendial.core.messages import Message
+from tokendial.core.text.cleanup import Strip
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.tools.styles import CallStyle
+
+Tools = Sequence[Mapping[str, Any]]
+Options = Mapping[str, Any]
 
 
 class PromptFormat(ABC):
-    """How a model expects a conversation to be written, and how its replies end."""
+    """How a model expects a conversation to be written, and how it writes its replies."""
 
     name: str
     stops: tuple[str, ...] = ()
     """Text that ends a reply. One that is a control token's name ends it as that token."""
+    thinks: bool = False
     thinking_switch: bool = False
+    call_style: CallStyle | None = None
+    """With none, `render` is given tools, calls and results as ordinary messages."""
+    cleanup: type[Strip] | None = None
+    sliced: bool = False
+    """A reply may carry on a sentence, so a space at its start matters."""
 
     @abstractmethod
-    def render(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Mapping[str, Any]],
-        options: Mapping[str, Any],
-    ) -> str:
+    def render(self, messages: Sequence[Message], tools: Tools, options: Options) -> str:
         """The prompt, up to where the assistant's next reply begins."""
+
+    def frame(self, ids: list[int], tokenizer: Tokenizer) -> list[int]:
+        """A rendered prompt's ids, with the tokens that the model expects around any text."""
+        return with_one_bos(ids, tokenizer) if tokenizer.adds_bos else ids
+
+
+def with_one_bos(ids: list[int], tokenizer: Tokenizer) -> list[int]:
+    return ids if tokenizer.bos is None or ids[:1] == [tokenizer.bos] else [tokenizer.bos, *ids]

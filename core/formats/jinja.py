@@ -1,105 +1,103 @@
-"""A model's own chat template. It comes from a stranger, so it runs in Jinja's sandbox."""
+"""A model's own chat template."""
 
-import json
-import re
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
-from datetime import datetime
-from typing import Any, NoReturn
-
-from jinja2 import TemplateError
-from jinja2.sandbox import ImmutableSandboxedEnvironment
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 from tokendial.core.errors import InvalidRequest, ModelError
-from tokendial.core.formats.base import PromptFormat
+from tokendial.core.formats import turns
+from tokendial.core.formats.base import Options, PromptFormat, Tools
+from tokendial.core.formats.sandbox import Runaway, SandboxedTemplate
 from tokendial.core.messages import Message, ToolCall
+from tokendial.core.text.thinking import CLOSE, OPEN
+from tokendial.core.tools.arguments import parse_arguments
+from tokendial.core.tools.styles import CallStyle, style_of
 
-_TRAINING_TAG = re.compile(r"\b(end)?generation(?=\s*-?%})")
-_PROBE = ("probe-one", "probe-two", "probe-three")
+_ONE, _TWO, _THREE = "probe-one", "probe-two", "probe-three"
+_FIX = "Choose another format with --prompt-format."
 
 
 class ChatTemplate(PromptFormat):
-    """Renders as transformers does, and bends a conversation to fit a strict template."""
+    """Renders as transformers does, and bends a conversation to fit a strict template.
+
+    What the template can do is learned by rendering a few small conversations.
+    """
 
     name = "template"
 
     def __init__(
         self, source: str, *, bos: str = "", eos: str = "", controls: Collection[str] = ()
     ) -> None:
-        # {% generation %} only marks text for training. A `with` block renders the same.
-        source = _TRAINING_TAG.sub(r"\1with", source)
         try:
-            self._template = _environment().from_string(source)
-        except TemplateError as error:
-            raise ModelError(
-                f"The chat template is not valid Jinja: {error}. Choose another with --prompt-format."
-            ) from None
+            self._template = SandboxedTemplate(source)
+        except Exception as error:  # Python's compiler has its say after Jinja's
+            raise ModelError(f"The chat template is not valid Jinja: {error}. {_FIX}") from None
         self._tokens = {"bos_token": bos, "eos_token": eos}
+        self.thinks = OPEN in source or CLOSE in source
         self.thinking_switch = "enable_thinking" in source
-        self._takes_system = _PROBE[0] in self._probe("system", "user")
+        self._takes_system = _ONE in self._probe(Message("system", _ONE), Message("user", _TWO))
         self.stops = self._end_of_turn(controls)
+        self.call_style = self._call_style()
 
-    def render(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Mapping[str, Any]],
-        options: Mapping[str, Any],
-    ) -> str:
-        if not self._takes_system:
-            messages = _alternating(_system_as_user(messages))
-        attempts = messages, _alternating(messages), _alternating(_system_as_user(messages))
+    def render(self, messages: Sequence[Message], tools: Tools, options: Options) -> str:
+        if self.call_style and self.call_style.short_ids:
+            messages = [turns.with_short_ids(message) for message in messages]
         refusals = []
-        for attempt in attempts:
+        for attempt in self._attempts(messages):
             try:
                 return self._render(attempt, tools, options)
+            except Runaway:
+                raise
             except Exception as error:  # a template can raise anything
-                refusals.append(error)
+                refusals.append(str(error)[:300])
         raise InvalidRequest(f"The model's chat template refused this: {refusals[0]}", "messages")
 
-    def _render(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Mapping[str, Any]],
-        options: Mapping[str, Any],
-    ) -> str:
+    def _attempts(self, messages: Sequence[Message]) -> Iterator[Sequence[Message]]:
+        """The conversation as it is, then in ever plainer forms."""
+        if self._takes_system:
+            yield messages
+            yield turns.alternating(messages)
+        elif all(message.role != "system" for message in messages):
+            yield messages
+        if self._takes_system and any(len(message.tool_calls) > 1 for message in messages):
+            yield turns.one_call_a_turn(messages)
+        yield turns.alternating(turns.system_as_user(messages))
+
+    def _render(self, messages: Sequence[Message], tools: Tools, options: Options) -> str:
         conversation = {
             "messages": [_as_dict(message) for message in messages],
             "tools": [{"type": "function", "function": dict(tool)} for tool in tools] or None,
             "add_generation_prompt": True,
         }
-        return self._template.render({**options, **self._tokens, **conversation})
+        return self._template.render({"documents": None, **options, **self._tokens, **conversation})
 
-    def _probe(self, *roles: Any) -> str:
+    def _probe(self, *messages: Message, tools: Tools = ()) -> str:
         try:
-            return self._render(list(map(Message, roles, _PROBE)), (), {})
+            return self._render(messages, tools, {})
+        except Runaway as error:
+            raise ModelError(f"{error} {_FIX}") from None
         except Exception:
             return ""
 
     def _end_of_turn(self, controls: Collection[str]) -> tuple[str, ...]:
         """What the template writes after an assistant's words."""
-        after = self._probe("user", "assistant", "user").partition(_PROBE[1])[2]
-        between = after.partition(_PROBE[2])[0]
+        chat = Message("user", _ONE), Message("assistant", _TWO), Message("user", _THREE)
+        between = self._probe(*chat).partition(_TWO)[2].partition(_THREE)[0]
         if not (marker := between.strip()):
             return ()
-        if names := [name for name in controls if marker.startswith(name)]:
+        if names := [name for name in controls if name.strip() and marker.startswith(name)]:
             return (max(names, key=len),)
         return ("\n" * between.startswith("\n") + marker.partition("\n")[0],)
 
-
-def _environment() -> ImmutableSandboxedEnvironment:
-    def raise_exception(message: str) -> NoReturn:
-        raise TemplateError(message)
-
-    def tojson(value: object, ensure_ascii: bool = False, **options: Any) -> str:
-        return json.dumps(value, ensure_ascii=ensure_ascii, **options)  # Jinja's escapes HTML
-
-    environment = ImmutableSandboxedEnvironment(
-        trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
-    )
-    environment.filters["tojson"] = tojson
-    environment.globals["raise_exception"] = raise_exception
-    environment.globals["strftime_now"] = lambda pattern: datetime.now().strftime(pattern)
-    return environment
+    def _call_style(self) -> CallStyle | None:
+        """A style counts only if the template also shows the tools and their results."""
+        parameters = {"type": "object", "properties": {"a": {"type": "string", "description": "a"}}}
+        text = self._probe(
+            Message("user", _ONE),
+            Message("assistant", "", tool_calls=(ToolCall("123456789", "probe", '{"a": "b"}'),)),
+            Message("tool", _TWO, name="probe", tool_call_id="123456789"),
+            tools=[{"name": "probe", "description": _THREE, "parameters": parameters}],
+        )
+        return style_of(text, "probe") if _TWO in text and _THREE in text else None
 
 
 def _as_dict(message: Message) -> dict[str, Any]:
@@ -114,28 +112,5 @@ def _as_dict(message: Message) -> dict[str, Any]:
 
 
 def _call_as_dict(call: ToolCall) -> dict[str, Any]:
-    try:
-        arguments = json.loads(call.arguments)
-    except (ValueError, RecursionError):
-        arguments = call.arguments
-    function = {"name": call.name, "arguments": arguments}
+    function = {"name": call.name, "arguments": parse_arguments(call.arguments)}
     return {"id": call.id, "type": "function", "function": function}
-
-
-def _system_as_user(messages: Sequence[Message]) -> list[Message]:
-    return [replace(m, role="user") if m.role == "system" else m for m in messages]
-
-
-def _alternating(messages: Sequence[Message]) -> list[Message]:
-    """Turns of one speaker joined, and the user first."""
-    turns: list[Message] = []
-    for message in messages:
-        previous = turns[-1].role if turns else "system"
-        if turns and message.role == previous != "tool" and not turns[-1].tool_calls:
-            joined = f"{turns.pop().content}\n\n{message.content}"
-            turns.append(replace(message, content=joined))
-        elif (previous, message.role) == ("system", "assistant"):
-            turns += [Message("user", ""), message]
-        else:
-            turns.append(message)
-    return turns

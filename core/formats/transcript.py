@@ -1,10 +1,11 @@
 """A chat for a model that was never taught one."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-from tokendial.core.formats.base import PromptFormat
+from tokendial.core.formats.base import Options, PromptFormat, Tools
+from tokendial.core.formats.turns import split_system
 from tokendial.core.messages import Message
+from tokendial.core.text.cleanup import Strip
 
 PREAMBLE = "A conversation between a user and a helpful assistant."
 
@@ -14,13 +15,9 @@ class Transcript(PromptFormat):
 
     name = "transcript"
     stops = ("\nUser:", "\nAssistant:")
+    cleanup = Strip
 
-    def render(
-        self,
-        messages: Sequence[Message],
-        tools: Sequence[Mapping[str, Any]],
-        options: Mapping[str, Any],
-    ) -> str:
-        opening = [m.content for m in messages if m.role == "system"] or [PREAMBLE]
-        turns = [f"{m.role.title()}: {m.content.strip()}" for m in messages if m.role != "system"]
-        return "\n\n".join([*opening, *turns, "Assistant:"])
+    def render(self, messages: Sequence[Message], tools: Tools, options: Options) -> str:
+        system, turns = split_system(messages)
+        lines = [f"{turn.role.title()}: {turn.content.strip()}" for turn in turns]
+        return "\n\n".join([*(system or [PREAMBLE]), *lines, "Assistant:"])

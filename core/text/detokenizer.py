@@ -5,9 +5,6 @@ from collections.abc import Iterable
 
 from tokendial.core.tokenizer import Tokenizer
 
-MARKUP = ("<think>", "</think>")
-"""Control tokens in some vocabularies, which the reply's reader needs to see."""
-
 
 class Detokenizer:
     """Holds back only the bytes of an unfinished character. Bytes that form none are dropped."""
@@ -17,10 +14,13 @@ class Detokenizer:
         tokenizer: Tokenizer,
         *,
         skip_controls: bool = True,
-        keep: Iterable[str] = MARKUP,
+        keep: Iterable[str] = (),
         starts_text: bool = False,
     ) -> None:
-        """With `starts_text`, the space that SentencePiece puts before a first word is dropped."""
+        """`keep` names control tokens that the reply's reader must see even so.
+
+        With `starts_text`, the space that SentencePiece puts before a first word is dropped.
+        """
         self._pieces = tokenizer.pieces
         kept = {tokenizer.controls.get(name) for name in keep}
         self._hidden = tokenizer.control_ids - kept if skip_controls else frozenset()

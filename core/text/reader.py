@@ -2,20 +2,31 @@
 
 from collections.abc import Iterable
 
-from tokendial.core.events import FinishReason, Token
+from tokendial.core.events import FinishReason, Token, ToolCallDelta
+from tokendial.core.text.cleanup import Strip
 from tokendial.core.text.stops import StopMatcher
 from tokendial.core.text.thinking import ThinkingSplitter
+from tokendial.core.tools.calls import CallReader
 
 
 class ReplyReader:
-    """Cuts text at a stop string and sorts it into reasoning and answer. Every engine uses one.
+    """Cuts text at a stop string and sorts it into reasoning, tool calls and answer.
 
-    The `Token`s that it returns hold only text: the engine adds the id and the probabilities.
+    Every engine uses one. The `Token`s that it returns hold only text: the engine adds the id and
+    the probabilities.
     """
 
-    def __init__(self, stops: Iterable[str], splitter: ThinkingSplitter | None = None) -> None:
+    def __init__(
+        self,
+        stops: Iterable[str],
+        splitter: ThinkingSplitter | None = None,
+        calls: CallReader | None = None,
+        cleanup: Strip | None = None,
+    ) -> None:
         self._stops = StopMatcher(stops)
         self._splitter = splitter
+        self._calls = calls
+        self._cleanup = cleanup
 
     @property
     def stop(self) -> str | None:
@@ -28,20 +39,29 @@ class ReplyReader:
 
     @property
     def reason(self) -> FinishReason:
-        """The finish reason of a reply that ended by itself."""
-        return "stop"
+        """The finish reason of a reply that ended by itself. Ask after `flush`."""
+        return "tool_calls" if self._calls and self._calls.count else "stop"
 
     def feed(self, text: str, *, forced: bool = False) -> Token:
         """Stop strings do not apply to a forced start."""
-        return self._sort(text if forced else self._stops.feed(text))
+        return self._sort(text if forced else self._stops.feed(text), last=False)
 
     def flush(self) -> Token | None:
         """Whatever was still held back when the reply ended."""
-        last = self._sort(self._stops.flush())
-        reasoning, text = self._splitter.flush() if self._splitter else ("", "")
-        token = Token(last.text + text, reasoning=last.reasoning + reasoning)
-        return token if token.text or token.reasoning else None
+        token = self._sort(self._stops.flush(), last=True)
+        return token if token.text or token.reasoning or token.calls else None
 
-    def _sort(self, text: str) -> Token:
-        reasoning, text = self._splitter.feed(text) if self._splitter else ("", text)
-        return Token(text, reasoning=reasoning)
+    def _sort(self, text: str, *, last: bool) -> Token:
+        reasoning = ""
+        calls: tuple[ToolCallDelta, ...] = ()
+        if self._splitter:
+            reasoning, text = self._splitter.feed(text)
+            if last:
+                more_reasoning, more_text = self._splitter.flush()
+                reasoning, text = reasoning + more_reasoning, text + more_text
+        if self._calls:
+            text, calls = self._calls.feed(text)
+            text += self._calls.flush() if last else ""
+        if self._cleanup:
+            text = self._cleanup.feed(text) + (self._cleanup.flush() if last else "")
+        return Token(text, reasoning=reasoning, calls=calls)

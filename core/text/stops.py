@@ -28,7 +28,7 @@ class StopMatcher:
             end, start = min(found)
             self.matched, self.rest = text[start:end], text[end:]
             return text[:start]
-        safe = min(_start_of_partial(text, stop) for stop in self._stops)
+        safe = min(start_of_partial(text, stop) for stop in self._stops)
         self._held = text[safe:]
         return text[:safe]
 
@@ -38,7 +38,8 @@ class StopMatcher:
         return held
 
 
-def _start_of_partial(text: str, stop: str) -> int:
+def start_of_partial(text: str, stop: str) -> int:
+    """Where the longest end of `text` that might grow into `stop` begins."""
     at = max(len(text) - len(stop) + 1, 0)
     while (at := text.find(stop[0], at)) >= 0:
         if stop.startswith(text[at:]):

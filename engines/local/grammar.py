@@ -9,6 +9,7 @@ from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
 from tokendial.core.errors import GenerationError, InvalidRequest
 from tokendial.core.events import Logits
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.tools.schemas import problem_in
 
 
 class Grammar:
@@ -17,6 +18,7 @@ class Grammar:
     def __init__(self, lark: str, tokenizer: Tokenizer, end_ids: Collection[int]) -> None:
         """Raises `InvalidRequest` if the grammar does not compile."""
         self._end_ids = list(end_ids)
+        self._begun = False
         self._matcher = LLMatcher(_trie(tokenizer, min(end_ids, default=0)), lark, log_level=0)
         if self._matcher.is_error():
             raise InvalidRequest(f"This schema cannot be enforced: {self._problem}", "json_schema")
@@ -27,6 +29,7 @@ class Grammar:
         return bool(self._matcher.is_stopped())
 
     def restrict(self, logits: Logits) -> Logits:
+        self._begun = True
         mask = np.frombuffer(self._matcher.compute_bitmask(), dtype=np.uint8)
         self._check()
         allowed = np.unpackbits(mask, count=len(logits), bitorder="little").view(bool)
@@ -34,7 +37,8 @@ class Grammar:
         return np.where(allowed, logits, np.float32(-np.inf))
 
     def accept(self, token: int) -> None:
-        self._matcher.consume_token(token)
+        if not self._matcher.consume_token(token) and not self._begun:
+            raise InvalidRequest("The start of the reply does not fit its schema.", "reply_start")
         self._check()
 
     def _check(self) -> None:
@@ -43,7 +47,7 @@ class Grammar:
 
     @property
     def _problem(self) -> str:
-        return str(self._matcher.get_error()).strip().partition("\n")[0][:300]
+        return problem_in(self._matcher.get_error())
 
 
 @lru_cache(maxsize=4)

@@ -1,0 +1,62 @@
+"""Bending a conversation to fit a format that allows fewer kinds of turn."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+
+from tokendial.core.messages import Message
+
+
+def split_system(messages: Sequence[Message]) -> tuple[list[str], list[Message]]:
+    """What the system messages say, and the other turns."""
+    system = [m.content for m in messages if m.role == "system" and m.content]
+    return system, [m for m in messages if m.role != "system"]
+
+
+def system_as_user(messages: Sequence[Message]) -> list[Message]:
+    return [replace(m, role="user") if m.role == "system" else m for m in messages]
+
+
+def alternating(messages: Sequence[Message]) -> list[Message]:
+    """Turns of one speaker joined, and the user first."""
+    turns: list[Message] = []
+    for role, group in groupby(messages, lambda message: message.role):
+        run = list(group)
+        if role == "assistant" and (not turns or turns[-1].role == "system"):
+            turns.append(Message("user", ""))
+        if role == "tool" or any(message.tool_calls for message in run[:-1]):
+            turns += run
+        else:
+            turns.append(replace(run[-1], content="\n\n".join(m.content for m in run)))
+    return turns
+
+
+def exchanges(turns: Sequence[Message]) -> list[tuple[str, str]]:
+    """Questions with their answers. The last answer is empty: it is the one to be written."""
+    texts = [message.content for message in alternating(turns)]
+    texts += [""] if len(texts) % 2 else ["", ""] if texts else []
+    return list(zip(texts[::2], texts[1::2], strict=True))
+
+
+def one_call_a_turn(messages: Sequence[Message]) -> list[Message]:
+    """Parallel tool calls as a turn each, each followed by its result."""
+    turns: list[Message] = []
+    waiting: list[Message] = []
+    for message in messages:
+        if message.role == "tool":
+            asked = next((m for m in waiting if m.tool_calls[0].id == message.tool_call_id), None)
+            turns += [waiting.pop(waiting.index(asked)), message] if asked else [message]
+            continue
+        turns += waiting if message.tool_calls else [*waiting, message]
+        waiting = [replace(message, tool_calls=(call,)) for call in message.tool_calls]
+    return turns + waiting
+
+
+def with_short_ids(message: Message) -> Message:
+    def shorten(id: str) -> str:
+        return hashlib.sha256(id.encode(errors="replace")).hexdigest()[:9]
+
+    calls = tuple(replace(call, id=shorten(call.id)) for call in message.tool_calls)
+    answers = shorten(message.tool_call_id or "") if message.role == "tool" else None
+    return replace(message, tool_calls=calls, tool_call_id=answers)

@@ -1,0 +1,134 @@
+"""JSON schemas, made ready for llguidance."""
+
+import json
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from llguidance import LLMatcher
+
+from tokendial.core.errors import InvalidRequest
+
+MAX_SCHEMA = 100_000
+"""Characters in one schema."""
+MAX_DEFINITIONS = 256
+MAX_COUNT = 10_000
+"""The highest number of items or properties that a schema may ask for."""
+
+# One optional space after a separator is all the white space there is: given the freedom, a
+# small model can write line breaks until it runs out of tokens.
+_COMPACT = {"whitespace_flexible": False, "item_separator": ", ?", "key_separator": ": ?"}
+_LENIENT = {"lenient": True, "coerce_one_of": True}
+_NAMED = ("properties", "patternProperties", "$defs", "definitions")
+_NESTED = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+_COUNTS = ("minItems", "maxItems", "minProperties", "maxProperties")
+
+
+def answer_rule(schema: Mapping[str, Any]) -> str:
+    """A Lark expression for JSON that fits. A keyword that cannot be enforced is an error."""
+    return _checked(_as_text(schema, "json_schema"), "json_schema")
+
+
+def arguments_rule(tool: Mapping[str, Any]) -> str:
+    """The same for a tool. Unless it is `strict`, what cannot be enforced is left to the model."""
+    schema = {"properties": {}} if tool.get("parameters") is None else tool["parameters"]
+    if not isinstance(schema, Mapping):
+        raise InvalidRequest(f"The parameters of {tool['name']} must be a JSON schema.", "tools")
+    text = _as_text({**(schema or {"properties": {}}), "type": "object"}, "tools")
+    return _checked(text, "tools") if tool.get("strict") else _best_effort(text)
+
+
+def problem_in(message: str) -> str:
+    """The part of llguidance's report that means something to the schema's author."""
+    lines = [line.strip() for line in message.strip().splitlines() if line.strip()]
+    return lines[0].rpartition("JSON schema: ")[2][:300] if lines else "it is too complex"
+
+
+def _as_text(schema: Mapping[str, Any], field: str) -> str:
+    try:
+        text = json.dumps(dict(schema), allow_nan=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InvalidRequest(f"This schema is not JSON: {error}.", field) from None
+    if len(text) > MAX_SCHEMA:
+        raise InvalidRequest(f"A schema may have {MAX_SCHEMA:,} characters at most.", field)
+    return text
+
+
+@lru_cache(maxsize=256)
+def _checked(text: str, field: str) -> str:
+    rule, problem = _compile(json.loads(text), _COMPACT)
+    if problem:
+        raise InvalidRequest(f"This schema cannot be enforced: {problem}", field)
+    return rule
+
+
+@lru_cache(maxsize=256)
+def _best_effort(text: str) -> str:
+    loose = json.loads(text)
+    for node in _nodes(loose):
+        for keyword in ("pattern", "format", *_COUNTS):
+            node.pop(keyword, None)
+    for schema in (json.loads(text), loose):
+        rule, problem = _compile(schema, _COMPACT | _LENIENT)
+        if not problem:
+            return rule
+    return _compile({"type": "object"}, _COMPACT)[0]
+
+
+def _compile(schema: dict[str, Any], options: Mapping[str, Any]) -> tuple[str, str]:
+    """The rule, and what is wrong with it, if anything."""
+    nodes = list(_nodes(schema))
+    if problem := _beyond_limits(schema):
+        return "", problem
+    _close_objects(nodes)
+    rule = f"%json {json.dumps(schema | {'x-guidance': options})}"
+    error = LLMatcher.validate_grammar(f"start: {rule}")
+    return rule, error and problem_in(error)
+
+
+def _beyond_limits(schema: dict[str, Any]) -> str:
+    """llguidance recurses along references and unrolls counts, before its own limits apply."""
+    references, pending = set(), [schema]
+    while pending:  # a reference can point anywhere, so every object counts as a schema
+        node: Any = pending.pop()
+        if isinstance(node, dict):
+            if isinstance(target := node.get("$ref"), str):
+                references.add(target)
+            for key in _COUNTS:
+                if isinstance(count := node.get(key), int | float) and count > MAX_COUNT:
+                    return f"{key} is above {MAX_COUNT:,}."
+            pending += node.values()
+        elif isinstance(node, list):
+            pending += node
+    too_many = len(references) > MAX_DEFINITIONS
+    return f"it refers to more than {MAX_DEFINITIONS} definitions." if too_many else ""
+
+
+def _close_objects(nodes: list[dict[str, Any]]) -> None:
+    """Allow only the listed properties, as the author will have meant: small models invent more.
+
+    Where schemas are combined, each part must stay open to the others' properties.
+    """
+    objects = [node for node in nodes if isinstance(node.get("properties"), dict)]
+    if any({"allOf", "oneOf"} & node.keys() for node in nodes) or any(
+        {"anyOf", "$ref"} & node.keys() for node in objects
+    ):
+        return
+    for node in objects:
+        required = node.get("required")
+        names = map(str, required) if isinstance(required, list) else ()
+        if "minProperties" not in node and all(name in node["properties"] for name in names):
+            node.setdefault("additionalProperties", False)
+
+
+def _nodes(schema: object) -> Iterator[dict[str, Any]]:
+    """A schema and every schema in it."""
+    pending = [schema]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, dict):
+            yield node
+            pending += [node.get(key) for key in _NESTED]
+            pending += [[*node[key].values()] for key in _NAMED if isinstance(node.get(key), dict)]

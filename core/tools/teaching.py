@@ -1,0 +1,48 @@
+"""Tools for a model whose prompt format has no place for them."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from tokendial.core.messages import Message
+from tokendial.core.tools.styles import HERMES
+
+STYLE = HERMES
+"""The style that most models have met in training."""
+
+_LESSON = """\
+You can call these functions:
+{tools}
+
+To call one, reply in this form, and the result will follow:
+{example}"""
+
+
+def teach(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> list[Message]:
+    """The conversation with its tools, calls and results as ordinary text."""
+    plain: list[Message] = []
+    for are_results, run in groupby(messages, lambda message: message.role == "tool"):
+        if are_results:
+            results = (f"<tool_response>\n{message.content}\n</tool_response>" for message in run)
+            plain.append(Message("user", "\n".join(results)))
+        else:
+            plain += map(_calls_as_text, run)
+    if not tools:
+        return plain
+    lesson = _LESSON.format(
+        tools="\n".join(json.dumps(dict(tool), ensure_ascii=False) for tool in tools),
+        example=STYLE.write("FUNCTION", '{"PARAMETER": VALUE}'),
+    )
+    if plain[0].role == "system":
+        lesson = f"{plain.pop(0).content}\n\n{lesson}"
+    return [Message("system", lesson), *plain]
+
+
+def _calls_as_text(message: Message) -> Message:
+    if not message.tool_calls:
+        return message
+    calls = [STYLE.write(call.name, call.arguments or "{}") for call in message.tool_calls]
+    text = "\n".join(filter(None, [message.content, *calls]))
+    return replace(message, content=text, tool_calls=())
