@@ -49,7 +49,7 @@ def find_gguf(source: str, options: EngineOptions, report: Report) -> list[Path]
         return shards
     if not path and (file := HUB_FILE.fullmatch(source)) and not local_path(source.split("/")[0]):
         source, tag = file[1], file[2].lower()
-    shards = pick_from(source, lambda repository: _pick(repository, tag), report)
+    shards = pick_from(source, lambda repository: pick_gguf(repository, tag), report)
     try:
         return shards or [_converted(source, tag or DEFAULT_CONVERSION, options, report)]
     except Unconvertible as reason:
@@ -64,7 +64,7 @@ def split_tag(source: str) -> tuple[str, str]:
     return source, tag.strip().lower()
 
 
-def _pick(repository: Repository, tag: str) -> list[Path]:
+def pick_gguf(repository: Repository, tag: str) -> list[Path]:
     """The shards that the tag means, or none if the model is to be converted."""
     if is_adapter(repository.names):  # a GGUF beside it would be the adapter alone
         return []

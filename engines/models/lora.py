@@ -139,9 +139,9 @@ class _Change:
         values = (self.replacement or original).floats()
         try:
             return encode(self._added_to(values, settings), original.dtype)
-        except (ValueError, KeyError):
+        except (ValueError, KeyError, TypeError, ArithmeticError, re.error):
             adapter = next(iter(self.parts.values())).path.parent
-            raise _misfit(adapter, f"{self.module} has another shape") from None
+            raise _misfit(adapter, f"{self.module} has another shape or rank") from None
 
     def _added_to(self, values: Floats, settings: Mapping[str, Any]) -> Floats:
         if not self.parts:

@@ -14,7 +14,7 @@ from tokendial.engines.models.repository import is_snapshot, local_path
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 
-RECIPE = 2
+RECIPE = 3
 """Raise this when conversion or merging would write different files, so that they are rebuilt."""
 MODEL_FILES = {".json", ".jinja", ".model", ".safetensors", ".bin"}
 

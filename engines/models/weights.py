@@ -116,7 +116,7 @@ def read_header(path: Path) -> dict[str, Tensor]:
             header.pop("__metadata__", None)
             tensors = {name: _tensor(path, 8 + length, entry) for name, entry in header.items()}
         except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
-            raise damaged(path, "is not a safetensors file") from None
+            raise damaged(path, "is truncated, or not a safetensors file") from None
     require_length(path, max((t.offset + t.size for t in tensors.values()), default=0))
     return tensors
 
@@ -132,7 +132,9 @@ def damaged(path: Path, fault: str) -> ModelError:
             return ModelError(f"{path} is only a Git LFS pointer. Run `git lfs pull` there.")
     if any(map(is_snapshot, path.parents)):
         return ModelError(f"{path.name} {fault}. Delete {path.resolve()} to download it again.")
-    return ModelError(f"{path} {fault}. Replace it with a good copy.")
+    built = any(path.parent.glob("*.gguf.lock"))
+    fix = "Delete it to convert the model again." if built else "Replace it with a good copy."
+    return ModelError(f"{path} {fault}. {fix}")
 
 
 def _tensor(path: Path, base: int, entry: dict[str, Any]) -> Tensor:

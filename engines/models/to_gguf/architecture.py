@@ -54,6 +54,8 @@ class Architecture:
     def context(self) -> int:
         """llama.cpp runs these architectures with no sliding window, so stay inside it."""
         context = int(self.config.get("max_position_embeddings") or 2048)
+        if not 0 < context < 2**32:
+            raise ValueError("max_position_embeddings is out of range")
         slides = self.config["model_type"] == "mistral" or self.config.get("use_sliding_window")
         return min(context, (slides and self.config.get("sliding_window")) or context)
 

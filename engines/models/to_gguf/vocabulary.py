@@ -32,8 +32,8 @@ PRE_TOKENIZERS: dict[tuple[tuple[str, ...], bool], str] = {
 """llama.cpp's name for each series of splits, and for whether a known word skips the merges."""
 
 
-def describe_vocabulary(writer: GGUFWriter, folder: Path, size: int) -> list[str]:
-    """Write the tokenizer for a model with `size` logits, and return each id's token."""
+def describe_vocabulary(writer: GGUFWriter, folder: Path, size: int) -> None:
+    """Write the tokenizer of a model that has `size` logits."""
     if not (folder / "tokenizer.json").is_file():
         raise Unconvertible("it has no tokenizer.json")
     spec = read_json(folder / "tokenizer.json")
@@ -58,7 +58,6 @@ def describe_vocabulary(writer: GGUFWriter, folder: Path, size: int) -> list[str
         writer.add_eos_token_id(tokenizer.eos)
     writer.add_add_bos_token(tokenizer.adds_bos)
     writer.add_add_eos_token(False)
-    return tokens
 
 
 def _tokens(spec: Json, size: int, controls: frozenset[int]) -> tuple[list[str], list[int]]:
@@ -85,6 +84,9 @@ def _describe_sentencepiece(
         marks_spaces = "▁" in (step.get("prepend"), step.get("content"), step.get("replacement"))
         if not marks_spaces:
             raise _unknown_step(step)
+        if step.get("prepend_scheme") == "first":
+            # llama.cpp would also put a space after every control token.
+            writer.add_bool("tokendial.space_prefix_once", True)
     # llama.cpp joins the pair with the best score first, as BPE does the earliest merge.
     ranks = {"".join(pair): rank for rank, pair in reversed(list(enumerate(merges)))}
     writer.add_tokenizer_model("llama")

@@ -3,6 +3,7 @@
 import contextlib
 import importlib.util
 import math
+import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,6 @@ from tokendial.engines.models.to_gguf.vocabulary import describe_vocabulary
 from tokendial.engines.models.weights import Tensor, read_tensors
 from tokendial.engines.progress import Progress, Report
 
-END_TOKENS_KEY = "tokendial.end_token_ids"
 WRITTEN_DIRECTLY = ("f32", "f16", "bf16", "q8_0")
 """The other types mix precisions by llama.cpp's own rules, so llama.cpp makes them from f16."""
 
@@ -51,10 +51,10 @@ def _write(source: str, folder: Path, path: Path, kind: str, report: Report) -> 
             architecture = Architecture(read_json(folder / "config.json"))
             writer = GGUFWriter(path, architecture.name)
             cleanup.callback(writer.close)
+            plan = _plan(source, architecture, read_tensors(folder))
             architecture.describe(writer)
             divisors = architecture.rope_divisors()
-            tokens = describe_vocabulary(writer, folder, architecture.vocabulary)
-            plan = _plan(source, architecture, read_tensors(folder))
+            describe_vocabulary(writer, folder, architecture.vocabulary)
         except (KeyError, TypeError, ValueError, ArithmeticError) as error:
             fault = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
             raise ModelError(
@@ -63,7 +63,7 @@ def _write(source: str, folder: Path, path: Path, kind: str, report: Report) -> 
         writer.add_name(Path(source).absolute().name)
         writer.add_file_type(_file_type(kind))
         writer.add_quantization_version(GGML_QUANT_VERSION)
-        _describe_card(writer, read_card(folder), len(tokens))
+        _describe_card(writer, read_card(folder), architecture.vocabulary)
 
         if divisors is not None:
             writer.add_tensor_info(
@@ -110,7 +110,8 @@ def _describe_card(writer: GGUFWriter, card: ModelCard, vocabulary: int) -> None
     if card.chat_template:
         writer.add_chat_template(card.chat_template)
     end_ids = sorted(token for token in card.end_ids if 0 <= token < vocabulary)
-    writer.add_array(END_TOKENS_KEY, end_ids)
+    # llama.cpp hands no arrays to its callers.
+    writer.add_string("tokendial.end_token_ids", " ".join(map(str, end_ids)))
     # llama.cpp itself knows two more end tokens besides EOS.
     eos = writer.kv_data[0].get("tokenizer.ggml.eos_token_id")
     others = [token for token in end_ids if not eos or token != eos.value]
@@ -148,8 +149,11 @@ def _file_type(kind: str) -> LlamaFileType:
 def _quantise(unquantised: Path, path: Path, kind: str, threads: int) -> None:
     import llama_cpp
 
+    from tokendial.engines.llamacpp import library
+
+    library.start()
     settings = llama_cpp.llama_model_quantize_default_params()
     settings.ftype, settings.nthread = _file_type(kind), threads
     require_room(path, unquantised.stat().st_size // 2, "--data-dir")
-    if llama_cpp.llama_model_quantize(str(unquantised).encode(), str(path).encode(), settings):
-        raise ModelError(f"llama.cpp could not quantise this model to {kind}. Use #q8_0.")
+    if llama_cpp.llama_model_quantize(os.fsencode(unquantised), os.fsencode(path), settings):
+        raise ModelError(f"llama.cpp could not make {kind}: {library.complaint()}. Use #q8_0.")
