@@ -58,8 +58,8 @@ def read_json(path: Path) -> dict[str, Any]:
     if not path.is_file():
         return {}
     try:
-        content = json.loads(decode_text(path.read_bytes()))
-    except (OSError, ValueError, InvalidRequest) as error:
+        content = json.loads(_read_text(path))
+    except (ValueError, RecursionError) as error:
         raise _damaged(path, error) from None
     if not isinstance(content, dict):
         raise _damaged(path, "it holds no JSON object")
@@ -141,8 +141,9 @@ class FolderTokenizer(Tokenizer):
 def _load_library(folder: Path, trust_remote_code: bool) -> Any:
     path = folder / "tokenizer.json"
     if path.is_file():
+        text = _read_text(path)
         try:
-            return tokenizers.Tokenizer.from_str(decode_text(path.read_bytes()))
+            return tokenizers.Tokenizer.from_str(text)
         except Exception as error:  # the library raises nothing narrower
             raise _damaged(path, error) from None
     fix = "Use a copy of the model that has one."
@@ -180,8 +181,10 @@ def _speller(library: Any) -> Callable[[str], bytes]:
     steps = library.decoder.__getstate__().decode()
     if '"ByteLevel"' in steps:
         return _byte_level
-    if "▁" in steps or '"ByteFallback"' in steps:
+    if "▁" in steps:
         return _sentencepiece
+    if '"ByteFallback"' in steps:
+        return _byte_fallback
     # WordPiece and its kin have no partial characters, but their spaces depend on a neighbour.
     return lambda name: str(library.decoder.decode(["a", name])).removeprefix("a").encode()
 
@@ -202,10 +205,12 @@ def _byte_level(name: str) -> bytes:
         return name.encode()
 
 
+def _byte_fallback(name: str) -> bytes:
+    return bytes.fromhex(byte[1]) if (byte := BYTE_TOKEN.fullmatch(name)) else name.encode()
+
+
 def _sentencepiece(name: str) -> bytes:
-    if byte := BYTE_TOKEN.fullmatch(name):
-        return bytes.fromhex(byte[1])
-    return name.replace("▁", " ").encode()
+    return _byte_fallback(name.replace("▁", " "))
 
 
 def _tokenizer_settings(folder: Path) -> dict[str, Any]:
@@ -215,7 +220,7 @@ def _tokenizer_settings(folder: Path) -> dict[str, Any]:
 
 def _chat_template(folder: Path, settings: Mapping[str, Any]) -> str | None:
     if (path := folder / "chat_template.jinja").is_file():
-        return decode_text(path.read_bytes()).replace("\r\n", "\n")
+        return _read_text(path)
     template = settings.get("chat_template")
     template = template or read_json(folder / "chat_template.json").get("chat_template")
     if isinstance(template, list):
@@ -254,6 +259,15 @@ def _token_name(token: object) -> str | None:
 def _ids(value: object) -> list[int]:
     values = value if isinstance(value, list) else [value]
     return [token for token in values if isinstance(token, int) and token >= 0]
+
+
+def _read_text(path: Path) -> str:
+    try:
+        return decode_text(path.read_bytes())
+    except InvalidRequest:
+        raise _damaged(path, "it is not UTF-8 text") from None
+    except OSError as error:
+        raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def _damaged(path: Path, reason: object) -> ModelError:

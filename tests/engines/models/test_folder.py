@@ -109,6 +109,13 @@ def test_sentencepiece_spaces_bytes_and_controls_are_exact(tmp_path, kind):
     assert tokenizer.encode("hi</s>", controls=True)[-1] == 2
 
 
+def test_a_block_character_is_a_space_only_if_the_decoder_says_so(tmp_path):
+    library = Tokenizer(models.BPE({"▁": 0, " ": 1, "<0x41>": 2}, [], byte_fallback=True))
+    library.decoder = decoders.Sequence([decoders.ByteFallback(), decoders.Fuse()])
+    library.save(str(tmp_path / "tokenizer.json"))
+    assert FolderTokenizer(tmp_path).pieces == ["▁".encode(), b" ", b"A"]
+
+
 def test_a_token_that_the_model_lacks_is_spelt_out(tmp_path):
     tokenizer = sentencepiece(tmp_path, vocab_size=269)
     assert "<image>" not in tokenizer.controls
@@ -134,7 +141,7 @@ def test_only_a_folder_without_tokenizer_json_imports_transformers(folders, tmp_
 def test_the_cards_of_real_models(folders):
     small, plain = read_card(folders[SMALL], SMALL), read_card(folders[NO_TEMPLATE])
     assert (small.name, small.architecture, small.context) == (SMALL, "llama", 8192)
-    assert small.end_ids == {2}
+    assert (small.end_ids, small.recommended.given()) == ({2}, {})
     assert "<|im_start|>" in small.chat_template
     assert (plain.context, plain.chat_template, plain.end_ids) == (1024, None, {50256})
 
