@@ -85,8 +85,12 @@ def one_thread() -> Iterator[None]:
         use_threads(before)
 
 
+def has_onednn() -> bool:
+    return bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
+
+
 def _cpu_has_bfloat16() -> bool:
-    if not torch.backends.mkldnn.is_available():
+    if not has_onednn():
         return False
     # On x86 oneDNN also says yes where it only emulates bfloat16, which is slower than float32.
     if torch.backends.cpu.get_cpu_capability().startswith("AVX"):

@@ -70,7 +70,7 @@ class LeanNetwork:
         # Every layer works in this one buffer, so that its views are made once a step.
         qkv = hidden.new_empty(count, self._queries + 2 * heads, size)
         flat, rotated, entries = qkv.view(count, -1), qkv[:, :-heads], qkv[:, self._queries :]
-        queries = qkv[:, : self._queries].unflatten(1, (heads, group))
+        queries = qkv[:, : self._queries].view(count, heads, group, size)
 
         for index, layer in enumerate(self._layers):
             flat.copy_(layer.qkv(torch.rms_norm(hidden, width, layer.attention_norm, epsilon)))

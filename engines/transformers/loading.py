@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import transformers
 from safetensors import SafetensorError
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 from tokendial.core.errors import ModelError, NotEnoughMemory, TokendialError
 from tokendial.engines.local.backend import Backend, CachePlan
@@ -25,6 +25,7 @@ from tokendial.engines.transformers.device import (
 )
 from tokendial.engines.transformers.layout import Layout
 from tokendial.engines.transformers.lean import LeanNetwork, is_lean
+from tokendial.engines.transformers.linear import prepacks
 from tokendial.engines.transformers.packed import PackedBackend
 from tokendial.engines.transformers.separate import SeparateBackend
 from tokendial.engines.transformers.stock import StockNetwork, Unpackable
@@ -61,18 +62,18 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
     context = options.context_for(read_card(folder).context)
     trusted = source in options.trust_remote_code
     with _explained(source), one_thread():
+        loader = _choose_loader(folder, source, trusted)
         config = _read_config(folder, source, trusted)
         with torch.device("meta"):
-            outline = AutoModelForCausalLM.from_config(
-                copy.deepcopy(config), trust_remote_code=trusted
-            )
+            outline = loader.from_config(copy.deepcopy(config), trust_remote_code=trusted)
         layout = Layout.of(outline, context)
         quantised = getattr(config, "quantization_config", None) is not None
         placed = quantised or len(devices) > 1  # by transformers, while it loads
         lean = layout.packable and is_lean(outline) and not placed
 
-        # A lean network lays its output matrix out apart from the embeddings, even if tied.
-        parameters = outline.named_parameters(remove_duplicate=not lean)
+        # An output matrix that is laid out afresh is no longer tied to the embeddings.
+        untied = lean or (layout.packable and prepacks(dtype, device))
+        parameters = outline.named_parameters(remove_duplicate=not untied)
         weights = sum(tensor.numel() for _, tensor in parameters) * dtype.itemsize
         if quantised and device.type != "cpu":  # on a CPU most formats are expanded
             weights = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
@@ -84,6 +85,7 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
         cache = plan.capacity * token_bytes
 
         network = _read_weights(
+            loader,
             folder,
             source,
             config=config,
@@ -108,37 +110,40 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
     )
 
 
-def _read_config(folder: Path, source: str, trusted: bool) -> Any:
+def _choose_loader(folder: Path, source: str, trusted: bool) -> Any:
+    """The `Auto` class that can load this folder as a model that writes text."""
     written = read_config(folder)
     kind = str(written.get("model_type", ""))
     has_code = "AutoModelForCausalLM" in (written.get("auto_map") or ())
-    if not (has_code and trusted):
-        known = transformers.CONFIG_MAPPING
-        if kind not in known and has_code:
-            raise ModelError(
-                f"{source} needs its own Python code to run. If you trust its authors, start "
-                f"with --trust-remote-code {source}"
-            )
-        if kind not in known:
-            raise ModelError(
-                f"transformers {transformers.__version__} does not know the model type {kind!r} "
-                f"of {source}. Upgrade transformers, or choose another model."
-            )
-        heads = map(str, written.get("architectures") or ())
-        if known[kind] not in transformers.MODEL_FOR_CAUSAL_LM_MAPPING or any(
-            map(NOT_GENERATIVE.search, heads)
-        ):
-            raise _not_causal(source, kind)
+    if has_code and trusted:
+        return AutoModelForCausalLM
+    if kind not in transformers.CONFIG_MAPPING:
+        raise ModelError(
+            f"{source} needs its own Python code to run. If you trust its authors, start with "
+            f"--trust-remote-code {source}"
+            if has_code
+            else f"transformers {transformers.__version__} does not know the model type {kind!r} "
+            f"of {source}. Upgrade transformers, or choose another model."
+        )
+    if not any(NOT_GENERATIVE.search(str(name)) for name in written.get("architectures") or ()):
+        if transformers.CONFIG_MAPPING[kind] in transformers.MODEL_FOR_CAUSAL_LM_MAPPING:
+            return AutoModelForCausalLM
+        if transformers.CONFIG_MAPPING[kind] in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING:
+            return AutoModelForImageTextToText
+    raise _not_causal(source, kind)
+
+
+def _read_config(folder: Path, source: str, trusted: bool) -> Any:
     config = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
     if getattr(config, "is_encoder_decoder", False):
-        raise _not_causal(source, kind)
+        raise _not_causal(source, config.model_type)
     # A configuration can name a kernel on the hub here, which is code that nobody vouched for.
     config._attn_implementation = config._experts_implementation = None
     return config
 
 
-def _read_weights(folder: Path, source: str, **arguments: Any) -> Any:
-    model, found = AutoModelForCausalLM.from_pretrained(
+def _read_weights(loader: Any, folder: Path, source: str, **arguments: Any) -> Any:
+    model, found = loader.from_pretrained(
         folder, output_loading_info=True, ignore_mismatched_sizes=True, **arguments
     )
     # transformers fills these with random numbers, and the model would talk nonsense.
@@ -170,7 +175,7 @@ def _explained(source: str) -> Iterator[None]:
     """One message for whatever goes wrong, in place of transformers' tables and progress bars."""
     logging = transformers.utils.logging
     verbosity = logging.get_verbosity()
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(logging.log_levels["error"])
     hook = logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
     try:
         yield

@@ -10,6 +10,7 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 from tokendial.engines.transformers.layout import Layout
+from tokendial.engines.transformers.linear import prepack, prepacks
 from tokendial.engines.transformers.store import Batch, StoreShape
 
 IMPLEMENTATION = "tokendial"
@@ -29,7 +30,7 @@ class Pass:
     layers: Iterator[int] = field(default_factory=itertools.count)
 
     def attend(self, query: Tensor, key: Tensor, value: Tensor, scale: float | None) -> Tensor:
-        queries = query[0].transpose(0, 1).unflatten(1, (key.shape[1], -1))
+        queries = torch.unflatten(query[0].transpose(0, 1), 1, (key.shape[1], -1))
         entries = torch.cat((key[0], value[0])).transpose(0, 1).to(query.dtype)
         read = self.batch.attend(next(self.layers), queries, entries, scale)
         return read.flatten(1, 2)[None].contiguous()
@@ -65,6 +66,12 @@ class StockNetwork:
             raise Unpackable from error
 
     def to(self, device: torch.device) -> None:
+        """Move from the CPU, where the model was loaded, or settle in there."""
+        if prepacks(self.shape.dtype, device):
+            prepack(self._model, lambda: self._rehearse(Probe()))
+            # One tensor that is still mapped from the file would keep all of it in memory.
+            for parameter in self._model.parameters():
+                parameter.data = parameter.data.clone()
         self._model.to(device)
         self.shape = replace(self.shape, devices=[device] * len(self.shape.devices))
 
@@ -84,9 +91,13 @@ class StockNetwork:
         return logits[0]
 
     @torch.no_grad()
+    def _rehearse(self, probe: Probe) -> Tensor:
+        """Two tokens in, and one row of logits asked for."""
+        two = torch.arange(2, device=self._model.device)
+        return self._forward(probe, two, two, two[1:])
+
     def _probe(self, layout: Layout) -> StoreShape:
-        probe, two = Probe(), torch.arange(2, device=self._model.device)
-        logits = self._forward(probe, two, two, two[1:])
+        logits = self._rehearse(probe := Probe())
         if len(logits) != 1 or len(probe.devices) != layout.layers or len(probe.forms) != 1:
             raise Unpackable
         shape = StoreShape(probe.devices, *probe.forms.pop())

@@ -43,6 +43,9 @@ class Store:
 
     def allocate(self) -> None:
         shape = self.shape
+        if shape.devices[0].type == "cuda":
+            # cuDNN plans its attention afresh for each length, and ours differs at every step.
+            torch.backends.cuda.enable_cudnn_sdp(False)
         size = (2 * shape.heads, self._capacity, shape.head_size)
         # Left unwritten, so that on a CPU only the rows in use take real memory.
         self.layers = [torch.empty(size, dtype=shape.dtype, device=at) for at in shape.devices]
@@ -117,7 +120,7 @@ def _attend(
     count, heads, group, size = queries.shape
     folded = queries.transpose(0, 1).reshape(1, heads, count * group, size)
     read = scaled_dot_product_attention(folded, keys, values, mask.to(keys.device), scale=scale)
-    return read[0].unflatten(1, (count, group)).transpose(0, 1)
+    return read.reshape(heads, count, group, size).transpose(0, 1)
 
 
 def _causal_mask(chunk: Chunk, shape: StoreShape) -> Tensor | None:

@@ -113,12 +113,15 @@ def test_the_weights_outlive_a_closed_backend(tiny, family):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux hosts fork their workers")
 @pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
-def test_a_forked_worker_makes_its_own_backend(tiny):
+def test_on_zerogpu_a_forked_worker_allocates_the_cache(tiny, monkeypatch):
+    monkeypatch.setenv("SPACES_ZERO_GPU", "true")
     loaded, reference = tiny("llama")
+    backend = loaded.backend()
+    assert not backend._store.layers
     fork = multiprocessing.get_context("fork")
     reader, writer = fork.Pipe(duplex=False)
     worker = fork.Process(
-        target=lambda: writer.send(loaded.backend().evaluate([Chunk(0, 0, A, 1)])), daemon=True
+        target=lambda: writer.send(backend.evaluate([Chunk(0, 0, A, 1)])), daemon=True
     )
     worker.start()
     with reader, writer:

@@ -1,7 +1,7 @@
 """Tiny models with random weights, one for each way that the engine runs a model."""
 
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 VOCABULARY = 97
 SIZES = {
@@ -22,6 +22,8 @@ LLAMA3_ROPE = {
     "original_max_position_embeddings": 32,
 }
 YARN = {"rope_type": "yarn", "rope_theta": 1e4, "factor": 4.0}
+TEXT = {"model_type": "mistral", "head_dim": 8}
+EYE = {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "num_attention_heads": 2}
 
 # name: (how it must be run, model type, settings)
 FAMILIES = {
@@ -35,6 +37,11 @@ FAMILIES = {
     "gpt2": ("stock", "gpt2", {"n_head": 4, "scale_attn_by_inverse_layer_idx": True}),
     "glm": ("stock", "glm", ATTENTION | {"head_dim": 8}),
     "glm4": ("stock", "glm4", ATTENTION | {"head_dim": 8}),
+    "vision": (
+        "stock",
+        "mistral3",
+        {"text_config": SIZES | ATTENTION | TEXT, "vision_config": EYE},
+    ),
     "experts": ("stock", "mixtral", ATTENTION | {"num_local_experts": 4}),
     "window": ("separate", "mistral", ATTENTION | {"sliding_window": 8}),
     "softcap": ("separate", "gemma2", ATTENTION | {"head_dim": 8}),
@@ -48,9 +55,8 @@ def save_tiny(family, folder, **changes):
     """Write the model to `folder`, and return it."""
     _, model_type, settings = FAMILIES[family]
     torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config(
-        AutoConfig.for_model(model_type, **SIZES | settings | changes)
-    )
+    loader = AutoModelForImageTextToText if "vision_config" in settings else AutoModelForCausalLM
+    model = loader.from_config(AutoConfig.for_model(model_type, **SIZES | settings | changes))
     with torch.no_grad():
         # Fresh norms are all 1, biases 0 and attention flat, which would hide most mistakes.
         for parameter in model.parameters():
