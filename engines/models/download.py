@@ -14,6 +14,7 @@ from tokendial.engines.models.store import cannot_write, require_room
 from tokendial.engines.progress import Progress, Report
 
 LISTING_TIMEOUT = 20.0
+LARGE_FILE = 20_000_000
 SIGN_IN = "run `hf auth login` or set HF_TOKEN"
 
 
@@ -39,24 +40,25 @@ class HubRepository(Repository):
                     tqdm_class=self._progress_bar(name, done, total),
                 )
             done += self.sizes[name] or 0
-        with _explained(self.source):
+        with contextlib.suppress(OSError):  # a cache that was filled beforehand may be read-only
             self._mark_as_current()
 
     def _progress_bar(self, name: str, before: int, total: int) -> type[Any]:
         """Progress over all files, or file by file from a mirror that lists no sizes."""
         report = self.report
-        step = "Downloading" if total else f"Downloading {name}"
 
-        class Bar(tqdm):  # type: ignore[type-arg]
+        class Bar(tqdm):  # type: ignore[misc, type-arg, unused-ignore]
             def __init__(self, **settings: Any) -> None:
                 super().__init__(**settings | {"disable": True})
 
             def update(self, n: float | None = 1) -> None:
                 self.n += n
-                whole = total or self.total
-                report(Progress(step, min((before + self.n) / whole, 1.0) if whole else None))
+                if total:
+                    report(Progress("Downloading", min((before + self.n) / total, 1.0)))
+                elif (self.total or 0) > LARGE_FILE:
+                    report(Progress(f"Downloading {name}", min(self.n / self.total, 1.0)))
 
-        report(Progress(step, before / total if total else None))
+        report(Progress("Downloading", before / total if total else None))
         return Bar
 
     def _mark_as_current(self) -> None:

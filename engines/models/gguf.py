@@ -78,11 +78,11 @@ def pick_gguf(repository: Repository, tag: str) -> list[Path]:
         shards = _shards(matches[0])
         repository.fetch(shards)
         return [repository.folder / name for name in shards]
-    if matching(repository.names, WEIGHTS) or (CONFIG in repository.names and not models):
+    if matching(repository.names, WEIGHTS):
         return []
     if not models:
         raise MissingFiles(
-            f"{repository.source} has no GGUF file and no {CONFIG}. "
+            f"{repository.source} has no GGUF file and no {WEIGHTS[0]}. "
             "Name the folder that holds the model."
         )
     lacks = f"no GGUF file for #{tag}" if tag else "several GGUF files"

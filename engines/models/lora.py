@@ -1,5 +1,6 @@
 """LoRA adapters as peft saves them, merged into their base one tensor at a time."""
 
+import filecmp
 import json
 import math
 import re
@@ -75,7 +76,10 @@ def read_base(adapter: Path) -> str:
 def merge_text(base: Path, adapter: Path, merged: Path) -> None:
     """The base's config, with the adapter's tokenizer and template wherever it has its own."""
     theirs, ours = ({path.name for path in folder.iterdir()} for folder in (base, adapter))
-    if layout.matching(ours, layout.VOCABULARIES):
+    # An unchanged tokenizer.model is no reason to lose the base's tokenizer.json.
+    own_vocabulary = layout.matching(ours, (*layout.VOCABULARIES, "added_tokens.json"))
+    unchanged = filecmp.cmpfiles(base, adapter, own_vocabulary, shallow=False)[0]
+    if layout.matching(ours, layout.VOCABULARIES) and unchanged != own_vocabulary:
         theirs -= set(layout.matching(theirs, layout.TOKENIZER))
     # The adapter's code is left out: it would stand in for the base's.
     ours -= set(layout.matching(ours, (layout.CONFIG, *layout.CODE)))

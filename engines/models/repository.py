@@ -41,6 +41,9 @@ def pick_from(source: str, pick: Callable[[Repository], Picked], report: Report)
         except MissingFiles:
             if local_path(source):
                 raise
+    name, _, tag = source.rpartition("#")
+    if REPO_ID.fullmatch(name) or local_path(name):
+        raise ModelError(f"Only llama.cpp takes #{tag}. Write llama.cpp:{source}, or leave it out.")
     if not REPO_ID.fullmatch(source) or source.lower().endswith(".gguf"):
         raise ModelError(
             f"There is no model at {source}. Check the path, or name a hub model as owner/name."

@@ -46,6 +46,8 @@ def build_once(target: Path, build: Callable[[Path], object], step: str, report:
                 for outdated in set(target.parent.glob(f"*-{variant}")) - {target}:
                     _remove(outdated)
     except OSError as error:
+        if isinstance(error, PermissionError) and Path(str(error.filename)).suffix in MODEL_FILES:
+            raise ModelError(f"Cannot read {error.filename}. Check its permissions.") from error
         raise cannot_write(target.parent, error, "--data-dir") from error
     return target
 

@@ -45,7 +45,7 @@ class Tensor:
             self.path, FLOAT_TYPES[self.dtype], math.prod(self.shape), offset=self.offset
         ).reshape(self.shape)
         if self.dtype == "BF16":
-            return np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
+            stored = np.left_shift(stored, 16, dtype=np.uint32).view(np.float32)
         return stored.astype(np.float32, copy=False)
 
 

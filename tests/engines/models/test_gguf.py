@@ -9,7 +9,7 @@ from tokendial.core.errors import ModelError
 from tokendial.engines import open_engine
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.models.gguf_check import check_gguf
-from tokendial.engines.models.hub import fetch_model
+from tokendial.engines.models.hub import fetch_model, fetch_text_files
 from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.progress import silent
 
@@ -69,6 +69,13 @@ def test_one_file_of_a_hub_repository_is_downloaded_once(hub, many, options, suf
 def test_a_second_quantisation_is_fetched_beside_the_first(many, options):
     fetch_gguf(many, options, silent)
     assert fetch_gguf(f"{many}#bf16", options, silent).name == "Tiny-BF16.gguf"
+
+
+def test_a_cached_config_does_not_hide_the_hubs_gguf_files(hub, many, tiny, options):
+    for name in "config.json", "tokenizer.json":
+        hub.repositories[many][name] = (tiny / name).read_bytes()
+    fetch_text_files(many, options, silent)
+    assert fetch_gguf(many, options, silent).name == "Tiny.Q4_K_M.gguf"
 
 
 def test_an_unknown_tag_lists_the_choices(many, options):

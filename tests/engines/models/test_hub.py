@@ -72,6 +72,11 @@ def test_a_typo_in_the_name_is_explained(hub, options):
         fetch_model("acme/tyni", options, silent)
 
 
+def test_a_quantisation_is_not_silently_dropped(tiny, options):
+    with pytest.raises(ModelError, match=r"Only llama\.cpp takes #q4_k_m"):
+        fetch_model(f"{tiny}#q4_k_m", options, silent)
+
+
 def test_a_gated_model_says_how_to_get_access(hub, tiny, options):
     hub.gated.add(hub.publish("acme/gated", tiny))
     with pytest.raises(ModelError, match=f"Ask for access at {hub.url}/acme/gated.*hf auth login"):

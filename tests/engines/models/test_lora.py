@@ -130,6 +130,12 @@ def test_the_adapters_own_tokenizer_and_template_come_first(adapter, options, fe
     assert seen() == (True, "own")
 
 
+def test_a_copy_of_the_bases_sentencepiece_file_keeps_its_tokenizer_json(adapter, tiny, options):
+    for folder in tiny, adapter:
+        (folder / "tokenizer.model").write_bytes(b"the same")
+    assert (fetch_text_files(str(adapter), options, silent) / "tokenizer.json").is_file()
+
+
 def test_a_base_may_be_named_relative_to_the_adapter(adapter, tiny):
     configure(adapter, base_model_name_or_path="../tiny")
     assert base_of(str(adapter)) == str(tiny.resolve())
