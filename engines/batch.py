@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Iterable
 
 from tokendial.core.errors import Busy, TokendialError
-from tokendial.core.events import Event
+from tokendial.core.events import Event, Token
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
@@ -35,7 +35,7 @@ class Batch:
             stream.cancel()
 
     async def news(self, interval: float = 0.0) -> AsyncGenerator[News, None]:
-        """Run the batch. Closing the generator cancels it."""
+        """Run the batch, and tell of new tokens once an `interval`. Closing it cancels the rest."""
         # Enough to keep the model's batch full, while the owner keeps a place for a chat.
         width = min(2 * self._catalog.options.parallel, self._catalog.gate.max_streams - 1)
         lanes = asyncio.gather(*(self._lane(interval) for _ in range(max(width, 1))))
@@ -47,6 +47,8 @@ class Batch:
                 news, self._news = self._news, []
                 if news:
                     yield news
+                if any(isinstance(event, Token) for _, event in news):
+                    await asyncio.wait([lanes], timeout=interval)
             lanes.result()
         finally:
             self.stop()

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from itertools import accumulate, combinations
-from os.path import commonprefix
 from statistics import fmean
 
 Tokens = Sequence[Hashable]
@@ -50,10 +49,11 @@ def divergence(tokens: Sequence[str], baseline: Sequence[str]) -> int | None:
     Texts are compared, so the two may come from different tokenizers. A reply that only ends
     sooner leaves at `len(tokens)`.
     """
-    texts = ["".join(tokens), "".join(baseline)]
-    if texts[0] == texts[1]:
+    ours, theirs = "".join(tokens), "".join(baseline)
+    if ours == theirs:
         return None
-    shared = len(commonprefix(texts))
+    differences = (at for at, (a, b) in enumerate(zip(ours, theirs, strict=False)) if a != b)
+    shared = next(differences, min(len(ours), len(theirs)))
     return sum(end <= shared for end in accumulate(map(len, tokens)))
 
 

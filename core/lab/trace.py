@@ -5,6 +5,7 @@ from typing import Any, NotRequired
 
 from typing_extensions import TypedDict  # pydantic accepts typing's only from Python 3.12
 
+from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Event, Finish, Started, Token
 from tokendial.core.lab.measures import Span, loops
@@ -69,7 +70,7 @@ class Recorder:
             case Started():
                 self.trace["prompt"] = event.prompt
                 self.trace["prompt_ids"] = list(event.prompt_ids)
-                self.trace["sampling"] = event.sampling.model_dump(mode="json", exclude_unset=True)
+                self.trace["sampling"] = for_scripts(event.sampling)
             case Token(forced=True):
                 steps += self._forced(_step(event, self._speller))
             case Token() if event.piece or not self._has_pieces:
@@ -99,6 +100,12 @@ class Recorder:
             step["logprob"] = next((p for *token, p in old["top"] if (*token,) == wanted), None)
         self._inherited = []
         return [*kept, {**step, "forced": True}]
+
+
+def for_scripts(dials: Sampling) -> dict[str, Any]:
+    """The dials that are set, as JSON. The seed is text, since JavaScript would round it."""
+    values = dials.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    return values if dials.seed is None else {**values, "seed": str(dials.seed)}
 
 
 def scored_trace(model: str, tokens: Sequence[Token]) -> Trace:

@@ -1,0 +1,88 @@
+"""Several setups answer one prompt with one seed, and score each other's replies."""
+
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import asdict
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from tokendial.core.dials import Sampling
+from tokendial.core.errors import GenerationError, InvalidRequest, ModelError
+from tokendial.core.lab.disagreement import disagreement
+from tokendial.core.lab.measures import divergence
+from tokendial.core.lab.trace import ALTERNATIVES, Trace
+from tokendial.core.request import Request, Scoring
+from tokendial.engines.catalog import Catalog
+from tokendial.ui.lab.setup import Setup
+from tokendial.ui.lab.traces import Followed, follow
+from tokendial.ui.wire import Call, Json
+
+REPLY_TOKENS = 256
+
+
+class _Comparison(BaseModel):
+    prompt: str
+    seed: str = ""
+    columns: Annotated[list[Setup], Field(min_length=2, max_length=4)]
+
+
+class _Scoring(BaseModel):
+    trace: Trace
+    model: str
+    prompt_ids: list[int]
+    """What the scoring column was given, with its own template and system prompt."""
+
+
+async def compare(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], None]:
+    asked = call.parse(_Comparison)
+    if not asked.prompt.strip():
+        raise InvalidRequest("Write a prompt first.")
+    seed = Sampling.parse({"seed": asked.seed.strip() or secrets.randbelow(2**31)})
+    replies = []
+    for letter, column in zip("ABCD", asked.columns, strict=False):
+        try:
+            ready = await column.load(catalog)  # all are loaded first, so that all start together
+        except (InvalidRequest, ModelError) as error:
+            raise InvalidRequest(f"Column {letter}: {error}") from None
+        dials = ready.sampling.over(Sampling(max_tokens=REPLY_TOKENS))
+        request = Request(
+            column.messages(asked.prompt),
+            seed.over(dials) if ready.can("seed") else dials,
+            logprobs=ALTERNATIVES if ready.can("logprobs") else None,
+            owner=call.owner,
+        )
+        replies.append(Followed(ready, request))
+    async with aclosing(follow(catalog, call, replies)) as updates:
+        async for patches in updates:
+            yield patches
+    texts = [[s["text"] for s in reply.trace["tokens"] if not s.get("end")] for reply in replies]
+    yield [{"leaves": divergence(text, texts[0])} for text in texts]
+
+
+async def score(catalog: Catalog, call: Call) -> Json:
+    """How likely another column finds each token of a reply."""
+    asked = call.parse(_Scoring)
+    steps = asked.trace["tokens"]
+    ids = [step["id"] for step in steps if step["id"] is not None]
+    writer = await Setup(model=asked.trace["model"]).load(catalog)
+    judge = await Setup(model=asked.model).load(catalog)
+    ours, theirs = writer.engine.tokenizer, judge.engine.tokenizer
+    if not (ours and theirs and judge.can("score") and len(ids) == len(steps)):
+        raise InvalidRequest("Scoring needs both columns on llama.cpp or transformers.")
+    if ours.fingerprint != theirs.fingerprint:
+        raise InvalidRequest("These models split text differently, so their tokens do not match.")
+    if not (ids and asked.prompt_ids):
+        raise InvalidRequest("There is no reply to score. Run the comparison first.")
+    request = Request(
+        asked.prompt_ids + ids,
+        score=Scoring(last=len(ids)),
+        logprobs=1,
+        prefill_only=True,
+        owner=call.owner,
+    )
+    reply = await (await catalog.astream(judge.model, request)).areply()
+    if reply.scores is None:
+        raise GenerationError("The model stopped before it had scored the reply.")
+    return asdict(disagreement(steps, reply.scores.tokens))

@@ -1,0 +1,55 @@
+"""Raw completion: no template, and the model's opinion of the prompt too."""
+
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from pydantic import BaseModel, StrictInt
+
+from tokendial.core.dials import Sampling
+from tokendial.core.lab.trace import ALTERNATIVES, Trace, branch
+from tokendial.core.request import Request, Scoring
+from tokendial.engines.catalog import Catalog
+from tokendial.ui.lab.setup import Setup
+from tokendial.ui.lab.traces import Followed, follow
+from tokendial.ui.wire import Call, Json
+
+REPLY_TOKENS = 64
+
+
+class _Fork(BaseModel):
+    parent: Trace
+    index: int
+    choice: StrictInt | str | None = None
+
+
+class _Completion(Setup):
+    text: str
+    fork: _Fork | None = None
+
+
+async def complete(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], None]:
+    asked = call.parse(_Completion)
+    ready, fork = await asked.load(catalog), asked.fork
+    request = Request(
+        asked.text,
+        ready.sampling.over(Sampling(max_tokens=REPLY_TOKENS)),
+        logprobs=ALTERNATIVES if ready.can("logprobs") else None,
+        owner=call.owner,
+    )
+    if fork:
+        tokenizer = ready.engine.tokenizer if ready.can("token_ids") else None
+        seed = fork.parent["sampling"].get("seed") if ready.can("seed") else None
+        request = replace(
+            request,
+            sampling=request.sampling.over(Sampling.parse({"seed": seed})),
+            reply_start=branch(fork.parent, fork.index, fork.choice, tokenizer),
+        )
+    elif ready.can("score"):
+        request = replace(request, score=Scoring())
+    elif reason := ready.engine.info.why_not("score"):
+        ready.notes.append(reason)
+    reply = Followed(ready, request, fork.parent if fork else None)
+    async with aclosing(follow(catalog, call, [reply])) as updates:
+        async for patches in updates:
+            yield patches

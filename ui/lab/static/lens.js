@@ -1,0 +1,239 @@
+// The panel under a token view: one token's candidates, before and after the dials.
+// The page has one, which moves to whichever view was last picked from.
+import { fill, h, iconButton, isEnter } from "../../static/dom.js";
+import { t } from "../../static/text.js";
+import { call } from "../../static/wire.js";
+import { slider } from "./dials.js";
+import { bar, chip, dialName, dialOf, percent } from "./words.js";
+
+const QUICK_DIALS = ["temperature", "top_p", "top_k"];
+
+class Lens {
+  view = null;
+  index = 0;
+  #dragged = {}; // our own sliders' values, until the view's dials have them too
+  #sources = new WeakSet();
+  #asking = false;
+  #stale = false;
+  #sliders = [];
+  #title = h(".lab-lens-title", { "aria-live": "polite" });
+  #chart = h(".lab-chart", { onkeydown: (event) => this.#step(event) });
+  #facts = h("p.lab-facts");
+  #forecast = h(".lab-forecast", { role: "status" });
+  #quick = h(".lab-quick");
+  #own = h("input.field", {
+    placeholder: t("Or type your own, and press Enter"),
+    "aria-label": t("Your own text in place of this token"),
+    onkeydown: (event) => isEnter(event) && this.#own.value && this.#type(),
+  });
+  #element = h("section.lab-lens", { "aria-label": t("Lens"), onkeydown: (event) => this.#escape(event) },
+    h(".lab-lens-head", this.#title,
+      iconButton("left", t("Previous token"), () => this.view.select(this.index - 1)),
+      iconButton("right", t("Next token"), () => this.view.select(this.index + 1)),
+      iconButton("close", t("Close"), () => this.#leave())),
+    this.#chart, h(".lab-lens-row", this.#own, this.#facts), this.#quick, this.#forecast);
+
+  open(view, index) {
+    const moved = view !== this.view;
+    if (moved) this.close();
+    Object.assign(this, { view, index });
+    if (!this.#sources.has(view.dials)) {
+      this.#sources.add(view.dials);
+      view.dials.on("change", () => this.view?.dials === view.dials && this.#dialsChanged());
+    }
+    view.mark("selected", index);
+    this.#own.hidden = !view.onBranch;
+    this.#own.value = "";
+    this.#drawTitle();
+    if (moved || !this.#element.dataset.ready) this.#drawRecorded();
+    if (moved) {
+      this.#drawSliders();
+      view.element.append(this.#element);
+      this.#element.scrollIntoView({ block: "nearest" });
+    }
+    view.reveal(index);
+    this.refresh(view);
+  }
+
+  close(view = this.view) {
+    if (!view || view !== this.view) return;
+    view.mark("selected", null);
+    view.mark("changes", null);
+    this.#element.remove();
+    this.#dragged = {};
+    this.view = null;
+  }
+
+  focus() {
+    (this.#chart.querySelector("button") ?? this.#own).focus();
+  }
+
+  /** Asks again. One question is out at a time, so a fast drag skips values and never queues. */
+  async refresh(view) {
+    if (view !== this.view || !view.trace.loops || !view.element.isConnected) return;
+    this.#stale = true;
+    if (this.#asking) return;
+    this.#asking = true;
+    while (this.#stale && this.view?.trace.loops) {
+      this.#stale = false;
+      await this.#ask(this.view, this.index);
+    }
+    this.#asking = false;
+  }
+
+  get #dials() {
+    return { ...this.view.dials.get(), ...this.#dragged };
+  }
+
+  async #ask(view, index) {
+    const { model, prompt_ids, turn, sampling, tokens } = view.trace;
+    const ids = tokens.map((step) => step.id ?? -1);
+    const forced = tokens.flatMap((step, at) => (step.forced ? [at] : []));
+    const current = () => view === this.view && index === this.index;
+    this.#element.ariaBusy = true;
+    try {
+      const replay = { model, prompt_ids, ids, forced, turn, sampling };
+      const seen = await call("lens", { replay, index, dials: this.#dials });
+      if (current()) this.#draw(seen);
+    } catch (error) {
+      if (current()) this.#drawRecorded(error.message);
+    }
+    this.#element.ariaBusy = this.#stale;
+  }
+
+  #dialsChanged() {
+    this.#dragged = {};
+    const dials = this.#dials;
+    for (const [name, control] of this.#sliders) {
+      if (!control.contains(document.activeElement)) control.show(dials[name] ?? dialOf(name).neutral);
+    }
+    this.refresh(this.view);
+  }
+
+  #drawSliders() {
+    const { view } = this;
+    this.#sliders = QUICK_DIALS.map((name) => [name, slider(name, this.#dials[name] ?? dialOf(name).neutral, {
+      oninput: (value) => {
+        this.#dragged[name] = value;
+        this.refresh(view);
+      },
+      onchange: () => this.view === view && view.dials.set(this.#dials),
+    })]);
+    fill(this.#quick, this.#sliders.map(([, control]) => control));
+  }
+
+  #drawTitle() {
+    const { view, index } = this;
+    const step = view.trace.tokens[index];
+    const parts = view.partsOf(index);
+    fill(this.#title, chip(step.label ?? step.text, step.end),
+      h("span", t("Token {n}", { n: index + 1 }),
+        parts.length > 1 && ` · ${t("Part {part} of {parts} of one character", { part: parts.indexOf(index) + 1, parts: parts.length })}`));
+  }
+
+  /** What was noted while generating: there at once, and all that a text engine can give. */
+  #drawRecorded(reason) {
+    const { trace } = this.view;
+    const bars = trace.tokens[this.index].top.map(([id, label, logprob]) => ({ id, label, model: Math.exp(logprob) }));
+    delete this.#element.dataset.ready;
+    this.#drawChart(bars);
+    this.view.mark("changes", null);
+    this.#quick.hidden = !trace.tokens.every((step) => step.id != null);
+    fill(this.#facts);
+    fill(this.#forecast, reason ?? (trace.loops ? t("Reading the reply again…") : t("The lens opens when the reply is finished.")));
+    this.#forecast.classList.remove("changes");
+  }
+
+  #draw({ bars, kept, vocabulary, end, change, window }) {
+    this.#element.dataset.ready = this.index;
+    if (this.view.trace.constrained) change = null;
+    this.#drawChart(bars, change);
+    fill(this.#facts,
+      h("span", t("{kept} of {all} tokens stay in the draw.", { kept: kept.toLocaleString(), all: vocabulary.toLocaleString() })), " ",
+      h("span", t("Chance of ending here: {model}, or {sampled} after the dials.", { model: percent(end[0]), sampled: percent(end[1]) })));
+    this.view.mark("changes", change?.index);
+    this.#forecast.classList.toggle("changes", Boolean(change));
+    fill(this.#forecast, this.#prediction(change, window));
+  }
+
+  #drawChart(bars, change = null) {
+    const step = this.view.trace.tokens[this.index];
+    const focused = [...this.#chart.children].indexOf(document.activeElement);
+    const rows = bars.map((candidate) => {
+      const { id, label, model, sampled, removed_by: remover, end } = candidate;
+      const own = id == null ? label === (step.label ?? step.text) : id === step.id;
+      const next = change?.index === this.index && change.id === id;
+      const branches = this.view.onBranch && !end;
+      const row = h(branches ? "button.lab-row" : ".lab-row", {
+        "data-id": id,
+        title: branches && t("Go on from this token instead"),
+        onclick: branches ? () => this.#branch(this.index, id ?? label) : null,
+      },
+      h("span.lab-candidate", chip(label, end), own && h("em", t("chosen")), next && h("em.next", t("now"))),
+      bar(model, "model"),
+      remover ? h("span.lab-removed", t("cut by {dial}", { dial: dialName(remover) })) : sampled != null && bar(sampled, "sampled"));
+      row.classList.toggle("own", own);
+      return row;
+    });
+    fill(this.#chart, bars.length > 0 && h(".lab-row.head",
+      h("span", t("Could come next")), h("span", t("The model’s odds")), h("span", bars[0].sampled != null && t("After your dials"))), rows);
+    if (focused > 0) this.#chart.children[focused]?.focus();
+  }
+
+  #prediction(change, [start, stop]) {
+    const { tokens, constrained } = this.view.trace;
+    if (constrained) return t("A JSON schema shaped this reply too, so the dials alone predict nothing.");
+    if (tokens.every((step) => step.forced)) return t("This text was given, not drawn, so no dial changes it.");
+    const edge = (start > 0 || stop < tokens.length) &&
+      h("small", t("The lens sees tokens {first} to {last}.", { first: start + 1, last: stop }));
+    if (!change) return h("span", t("With these dials, the same seed draws the same tokens."), " ", edge);
+    const old = tokens[change.index];
+    return [
+      h("span", h("button.lab-link", { onclick: () => this.view.select(change.index) },
+        t("First change at token {n}", { n: change.index + 1 })), " ",
+      chip(old.label ?? old.text, old.end), " → ", chip(change.label, change.end), " ", edge),
+      this.view.onBranch && h("button.btn.primary", { onclick: () => this.#regenerate(change.index) }, t("Regenerate")),
+    ];
+  }
+
+  #regenerate(index) {
+    // Mirostat learns only from tokens that it draws, so it has to draw the earlier ones again.
+    const drawnSince = this.view.trace.tokens.slice(0, index).findLastIndex((step) => step.forced) + 1;
+    this.#branch(this.#dials.mirostat ? drawnSince : index, null);
+  }
+
+  #type() {
+    const [first] = this.view.partsOf(this.index);
+    const replaced = this.view.trace.tokens[first];
+    // A word's token holds the space before it, which nobody thinks to type.
+    const spaced = /^ /.test(replaced.label ?? replaced.text) && /^[\p{L}\p{N}]/u.test(this.#own.value);
+    this.#branch(first, (spaced ? " " : "") + this.#own.value);
+  }
+
+  #branch(index, choice) {
+    const { view } = this;
+    this.#leave();
+    view.onBranch({ index, choice });
+  }
+
+  #leave() {
+    this.view.focus();
+    this.close();
+  }
+
+  #escape(event) {
+    if (event.key !== "Escape" || event.isComposing) return;
+    event.stopPropagation();
+    this.#leave();
+  }
+
+  #step(event) {
+    const by = { ArrowDown: 1, ArrowUp: -1 }[event.key];
+    if (!by) return;
+    event.preventDefault();
+    const rows = [...this.#chart.querySelectorAll("button")];
+    (rows[rows.indexOf(event.target) + by] ?? (by > 0 ? this.#own : this.view)).focus();
+  }
+}
+
+export const lens = new Lens();

@@ -1,0 +1,60 @@
+// Every preset on offer: the model's, the app's, and those that this browser has saved.
+import { Emitter } from "../../static/emitter.js";
+import { saved } from "../../static/memory.js";
+import { models } from "../../static/models.js";
+import { h } from "../../static/dom.js";
+import { t } from "../../static/text.js";
+import { call } from "../../static/wire.js";
+import { dialOf } from "./words.js";
+
+/** The dials that are away from neutral, in one order, so that equal settings compare equal. */
+export function moved(dials) {
+  const entries = Object.entries(dials).filter(([name, value]) =>
+    value != null && JSON.stringify(value) !== JSON.stringify(dialOf(name)?.neutral));
+  return Object.fromEntries(entries.sort(([a], [b]) => a.localeCompare(b)));
+}
+
+class Library extends Emitter {
+  #offered = { owner: {}, builtIn: {} };
+
+  constructor() {
+    super();
+    call("presets").then((offered) => {
+      this.#offered = offered;
+      this.emit("change");
+    }, () => {}); // with the app out of reach, the visitor's own are still there
+  }
+
+  get own() {
+    return saved.get("presets") ?? {};
+  }
+
+  set own(presets) {
+    saved.set("presets", presets);
+    this.emit("change");
+  }
+
+  /** Fills a `select` that shows the preset which `dials` equal, and reports a choice. */
+  fillMenu(menu, model, dials, onpick) {
+    const recommended = models.list.find(({ id }) => id === model)?.info?.defaults ?? {};
+    const groups = [
+      [t("Yours"), Object.entries(this.own)],
+      [t("This app’s"), Object.entries(this.#offered.owner)],
+      [t("The model’s"), Object.keys(recommended).length ? [[t("Recommended"), recommended]] : []],
+      [t("Built in"), Object.entries(this.#offered.builtIn).map(([name, preset]) => [t(name), preset])],
+    ].filter(([, presets]) => presets.length);
+    const all = groups.flatMap(([, presets]) => presets);
+    const equal = ([, preset]) => JSON.stringify(moved(preset)) === JSON.stringify(moved(dials));
+    const picked = menu.selectedOptions[0]?.text;
+    const shown = all.find((entry) => entry[0] === picked && equal(entry)) ?? all.find(equal);
+    menu.replaceChildren(h("option", { value: "-1", hidden: true }, t("Custom")),
+      ...groups.map(([label, presets]) => h("optgroup", { label },
+        presets.map((entry) => h("option", { value: all.indexOf(entry) }, entry[0])))));
+    menu.value = all.indexOf(shown);
+    // A preset says all: what it leaves out is off, whatever the model recommends.
+    const off = Object.fromEntries(Object.keys(recommended).map((name) => [name, dialOf(name).neutral]));
+    menu.onchange = () => onpick({ ...off, ...all[menu.value][1] });
+  }
+}
+
+export const library = new Library();

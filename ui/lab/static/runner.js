@@ -1,0 +1,48 @@
+// The button that starts a stream and stops it, with the place where its failure is told.
+import { fill, h, isEnter } from "../../static/dom.js";
+import { t } from "../../static/text.js";
+import { stream } from "../../static/wire.js";
+
+export class Runner {
+  #run = null;
+  #turn = 0;
+  problem = h("p.lab-error", { role: "alert" });
+  button = h("button.btn.primary.lab-run", { type: "button", onclick: () => (this.#run ? this.#run.stop() : this.start()) });
+
+  constructor(name, label, start) {
+    Object.assign(this, { name, label, start });
+    this.#draw();
+  }
+
+  get running() {
+    return Boolean(this.#run);
+  }
+
+  /** Ctrl+Enter in a text box runs too. */
+  shortcut = (event) => {
+    if (isEnter(event) && (event.ctrlKey || event.metaKey)) this.start();
+  };
+
+  /** Hands each patch to `take`. A newer run replaces this one, which then answers false. */
+  async run(args, take) {
+    this.#run?.stop();
+    const turn = ++this.#turn;
+    this.#run = stream(this.name, args);
+    fill(this.problem);
+    this.#draw();
+    try {
+      for await (const patch of this.#run) take(patch);
+    } catch (error) {
+      if (turn === this.#turn) fill(this.problem, error.message);
+    }
+    if (turn !== this.#turn) return false;
+    this.#run = null;
+    this.#draw();
+    return true;
+  }
+
+  #draw() {
+    fill(this.button, this.#run ? t("Stop") : this.label);
+    this.button.classList.toggle("primary", !this.#run);
+  }
+}
