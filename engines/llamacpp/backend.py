@@ -1,13 +1,14 @@
 """A llama.cpp context, as the scheduler's backend."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 
 import llama_cpp
 import numpy as np
 
 from tokendial.core.errors import GenerationError, ModelError
 from tokendial.core.events import Logits
-from tokendial.engines.llamacpp import library
+from tokendial.engines.llamacpp import kernels, library
 from tokendial.engines.llamacpp.model import Model
 from tokendial.engines.local.backend import Backend, CachePlan, Chunk
 from tokendial.engines.options import EngineOptions
@@ -46,6 +47,7 @@ class LlamaBackend(Backend):
             )
         self._model, self._context = model, context
         self._cache = llama_cpp.llama_get_memory(context)
+        self._kernels = kernels.chooser_for(context)
         self._batch = llama_cpp.llama_batch_init(BATCH, 0, 1)
         self._width = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model.handle))
 
@@ -61,9 +63,14 @@ class LlamaBackend(Backend):
                 wanted[at] = offset >= first_output
                 at += 1
         batch.n_tokens = at
-        if status := llama_cpp.llama_decode(self._context, batch):
+        rows = sum(chunk.outputs for chunk in chunks)
+        # A lone request always gets the same kernels, and so the same rounding.
+        may_choose = len(chunks) > 1 and rows == at and at in kernels.WIDTHS
+        with self._kernels.step(at) if self._kernels and may_choose else nullcontext():
+            status = llama_cpp.llama_decode(self._context, batch)
+        if status:
             raise GenerationError(f"llama.cpp failed (status {status}): {library.complaint()}")
-        if not (rows := sum(chunk.outputs for chunk in chunks)):
+        if not rows:
             return np.empty((0, self._width), dtype=np.float32)
         logits = llama_cpp.llama_get_logits(self._context)
         return np.ctypeslib.as_array(logits, shape=(rows, self._width))

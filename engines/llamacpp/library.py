@@ -2,9 +2,12 @@
 
 import ctypes
 import logging
+import os
 from collections import deque
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import llama_cpp
 from llama_cpp._ctypes_extensions import load_shared_library
@@ -29,20 +32,26 @@ def start() -> None:
     llama_cpp.llama_backend_init()
 
 
+def function(library: str, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    """A C function that llama-cpp-python does not bind, from one of the libraries it ships."""
+    folder = os.environ.get("LLAMA_CPP_LIB_PATH") or Path(llama_cpp.__file__).parent / "lib"
+    found = load_shared_library(library, Path(folder))[name]
+    found.restype, found.argtypes = result, arguments
+    return found
+
+
 def free_gpu_memory() -> list[int]:
     """Free bytes on each GPU that has memory of its own."""
     start()
-    # llama-cpp-python binds none of ggml's device calls. On Windows they are in two libraries.
-    folder = Path(llama_cpp.__file__).parent / "lib"
-    ggml, base = (load_shared_library(name, folder) for name in ("ggml", "ggml-base"))
-    ggml.ggml_backend_dev_count.restype = ctypes.c_size_t
-    ggml.ggml_backend_dev_get.restype = ctypes.c_void_p
+    pointer, size = ctypes.c_void_p, ctypes.c_size_t
+    device_at = function("ggml", "ggml_backend_dev_get", pointer, size)
+    kind_of = function("ggml-base", "ggml_backend_dev_type", ctypes.c_int, pointer)
+    read_memory = function("ggml-base", "ggml_backend_dev_memory", None, pointer, pointer, pointer)
     sizes = []
-    for index in range(ggml.ggml_backend_dev_count()):
-        device = ctypes.c_void_p(ggml.ggml_backend_dev_get(ctypes.c_size_t(index)))
-        free, total = ctypes.c_size_t(), ctypes.c_size_t()
-        base.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
-        if base.ggml_backend_dev_type(device) == _GPU:
+    for device in map(device_at, range(function("ggml", "ggml_backend_dev_count", size)())):
+        free, total = size(), size()
+        read_memory(device, ctypes.byref(free), ctypes.byref(total))
+        if kind_of(device) == _GPU:
             sizes.append(free.value)
     return sizes
 

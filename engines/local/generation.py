@@ -107,7 +107,7 @@ class Generation:
         if repair(logits) and not self._warned:
             self._warned = True
             self.outbox.append(Notice("broken_logits", BROKEN))
-        grammar = None if self._reader.thinking else self._grammar
+        grammar = self._grammar
         token = self._sampler.draw(grammar.restrict(logits) if grammar else logits)
         self._generated += 1
         event = Token(id=token, piece=self._pieces[token])
@@ -128,7 +128,7 @@ class Generation:
     def _append(self, event: Token, token: int) -> None:
         self.tokens.append(token)
         self._sampler.accept(token)
-        if self._grammar and not self._reader.thinking:
+        if self._grammar:
             self._grammar.accept(token)
         shown = self._reader.feed(self._detokenizer.feed(token), forced=event.forced)
         self.outbox.append(

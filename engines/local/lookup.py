@@ -1,13 +1,19 @@
 """Guessing the next tokens from earlier in the text, for replies that copy their prompt."""
 
-LONGEST_DRAFT = 15
+from itertools import cycle, islice
+
+DRAFT = 15
+"""A batch of 16 costs little more than one of 4, so a draft is long or not worth making."""
+PAYS_OFF = 6
+"""About how many single steps the check of a draft costs on a CPU."""
+PATIENCE = 4
 
 
 class PromptLookup:
     """Follows the place where the text last said the same two tokens.
 
-    Every token tests that guess for free. Only a run of right guesses earns a draft, so a reply
-    that copies nothing costs the model nothing.
+    Every token tests that guess for free. Only a run of right guesses earns a draft, and each
+    draft that does not pay off doubles the run that the next one needs.
     """
 
     def __init__(self, tokens: list[int]) -> None:
@@ -15,6 +21,8 @@ class PromptLookup:
         self._after = {(tokens[at - 2], tokens[at - 1]): at for at in range(2, len(tokens))}
         self._cursor: int | None = None
         self._streak = 0
+        self._patience = PATIENCE
+        self._drafted_at: int | None = None
 
     def advance(self) -> None:
         """The list of tokens has grown by one."""
@@ -29,6 +37,14 @@ class PromptLookup:
             self._streak = 0
 
     def draft(self, most: int) -> list[int]:
-        if self._cursor is None or self._streak < 3:
+        """Call it once a step."""
+        tokens = self._tokens
+        if self._drafted_at is not None:
+            paid_off = len(tokens) - self._drafted_at >= PAYS_OFF
+            self._patience = PATIENCE if paid_off else 2 * self._patience
+            self._drafted_at = None
+        if self._cursor is None or self._streak < self._patience or most < PAYS_OFF:
             return []
-        return self._tokens[self._cursor : self._cursor + min(self._streak, LONGEST_DRAFT, most)]
+        self._drafted_at = len(tokens)
+        # Past the end of the text, the guess is that it goes round again.
+        return list(islice(cycle(tokens[self._cursor :]), min(DRAFT, most)))

@@ -16,8 +16,6 @@ log = logging.getLogger(__name__)
 PREFILL_BESIDE_REPLIES = 128
 """Prompt tokens in a step that others are waiting on for their next token."""
 SCORED_ROWS = 64
-DRAFTED_ROWS = 16
-"""Guessing ahead pays only while the batch is small enough to be bound by memory."""
 WORTH_WAITING = 16
 """A request waits for a prefix that another is computing if it is at least this many tokens."""
 
@@ -160,7 +158,8 @@ class Scheduler:
         budget = self._backend.batch
         if replies:
             budget = min(budget, replies + PREFILL_BESIDE_REPLIES)
-        may_draft = self._speculate and replies == len(members)
+        # Guessing ahead uses the arithmetic that a lone reply leaves idle while it waits for memory.
+        may_draft = self._speculate and replies == len(self._running) == 1
         batch = []
         for generation in sorted(members, key=pending.__getitem__):
             slot = self._running[generation]
@@ -168,7 +167,7 @@ class Scheduler:
             end = min(start + budget, len(generation.tokens), first_output + SCORED_ROWS)
             if end == start:
                 break
-            draft = generation.draft(DRAFTED_ROWS // replies - 1) if may_draft else []
+            draft = generation.draft(budget - 1) if may_draft else []
             tokens = generation.tokens[start:end] + draft
             outputs = max(end - first_output, 0) + len(draft)
             batch.append(_Work(generation, Chunk(slot.index, start, tokens, outputs), draft))

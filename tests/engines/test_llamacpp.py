@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -7,6 +8,7 @@ import pytest
 from tests.support.models import SMALL
 from tokendial.core import ModelError
 from tokendial.engines import EngineOptions, open_engine
+from tokendial.engines.llamacpp.kernels import KernelChooser
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.progress import silent
 
@@ -46,3 +48,23 @@ print(sorted({{"torch", "transformers", "gradio"}} & set(sys.modules)))
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "[]\n", "")
+
+
+@pytest.mark.parametrize("rows_win", [True, False])
+def test_the_faster_kernel_is_kept_after_a_short_trial(rows_win):
+    state = {"rows": False, "now": 0}
+    chooser = KernelChooser(lambda rows: state.update(rows=rows), lambda: state["now"])
+    used = []
+    for _ in range(100):
+        with chooser.step(4):
+            used.append(state["rows"])
+            state["now"] += 1 if state["rows"] == rows_win else 2
+        assert not state["rows"]
+    assert used.count(not rows_win) == 3
+
+
+@pytest.mark.skipif(
+    os.name == "nt" or llama_cpp.llama_supports_gpu_offload(), reason="not a CPU build"
+)
+def test_this_llama_cpp_still_has_the_kernel_switch(llama):
+    assert llama._worker._backend._kernels is not None
