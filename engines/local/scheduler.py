@@ -158,7 +158,7 @@ class Scheduler:
         budget = self._backend.batch
         if replies:
             budget = min(budget, replies + PREFILL_BESIDE_REPLIES)
-        # Guessing ahead uses the arithmetic that a lone reply leaves idle while it waits for memory.
+        # Guessing ahead uses the arithmetic that a lone reply leaves idle, waiting for memory.
         may_draft = self._speculate and replies == len(self._running) == 1
         batch = []
         for generation in sorted(members, key=pending.__getitem__):
