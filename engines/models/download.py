@@ -47,15 +47,16 @@ class HubRepository(Repository):
         """Progress over all files, or file by file from a mirror that lists no sizes."""
         report = self.report
 
-        class Bar(tqdm):  # type: ignore[misc, type-arg, unused-ignore]
+        class Bar(tqdm):  # type: ignore[type-arg]
             def __init__(self, **settings: Any) -> None:
-                super().__init__(**settings | {"disable": True})
+                settings["disable"] = True
+                super().__init__(**settings)
 
             def update(self, n: float | None = 1) -> None:
-                self.n += n
+                self.n += n or 0
                 if total:
                     report(Progress("Downloading", min((before + self.n) / total, 1.0)))
-                elif (self.total or 0) > LARGE_FILE:
+                elif self.total and self.total > LARGE_FILE:
                     report(Progress(f"Downloading {name}", min(self.n / self.total, 1.0)))
 
         report(Progress("Downloading", before / total if total else None))
