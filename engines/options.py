@@ -45,6 +45,10 @@ class EngineOptions(BaseModel):
     """A model whose own Python code may run. Repeatable."""
     remote_key: SecretStr | None = None
     """The key for openai: and triton: servers."""
+    remote_timeout: float = Field(default=300, gt=0, le=86_400)
+    """Seconds that an openai: or triton: server may stay silent before the request fails."""
+    remote_tokenizer: str | None = None
+    """A hub repo or folder with the tokenizer and chat template of a triton: model."""
     private_cache: bool = False
     """Reuse a cached prefix only for the visitor who sent it. A shared app always does."""
 
