@@ -40,7 +40,8 @@ def reply_grammar(
         if style.bare:
             answers[-1:] = [calls] if required else [calls, answers[-1]]
         if schema is None and not required:
-            answers += [_prose(lark, request, style), f"{lark.until(style.opener)} {calls}"]
+            prose = _prose(lark, request, style)
+            answers += [prose, f"{lark.until(style.opener, prose)} {calls}"]
     answer = lark.rule("answer", " | ".join(answers))
     if thinking != "never":
         thought = f"{lark.until(CLOSE)} /\\n{{0,2}}/"
@@ -93,8 +94,8 @@ class _Lark:
                 plain += part
         return " ".join(symbol for symbol in (*symbols, json.dumps(plain)) if symbol != '""')
 
-    def until(self, marker: str) -> str:
-        """Any text, up to and including the first `marker`."""
+    def until(self, marker: str, before: str = _ANY) -> str:
+        """Text up to and including the first `marker`."""
         if marker in self._controls:
-            return f"{_ANY} {self.text(marker)}"
-        return self.rule(f"until_{len(self.lines)}[lazy]", f"{_ANY} {json.dumps(marker)}")
+            return f"{before} {self.text(marker)}"
+        return self.rule(f"until_{len(self.lines)}[lazy]", f"{before} {json.dumps(marker)}")
