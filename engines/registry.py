@@ -5,6 +5,7 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
+from pathlib import PurePath
 from typing import Any, Literal
 
 from pydantic import ValidationError
@@ -82,7 +83,8 @@ def unknown_engine(name: str) -> SettingsError:
 
 def engines_for(source: str) -> tuple[str, ...]:
     """The local engines that could run a source, going by its name."""
-    return LOCAL[:1] if "gguf" in source.lower().rpartition("/")[2] else LOCAL
+    name = PurePath(source.lower()).name
+    return LOCAL[:1] if "gguf" in name or "#" in name else LOCAL
 
 
 def open_engine(spec: str, *, report: Report = silent, **options: Any) -> Engine:

@@ -56,13 +56,6 @@ class Model:
         llama_cpp.llama_model_meta_val_str(self.handle, key.encode(), buffer, size + 1)  # type: ignore[arg-type]
         return buffer.value.decode(errors="replace")
 
-    def array(self, key: str) -> list[bytes]:
-        count = llama_cpp.llama_model_meta_arr_n(self.handle, key.encode())
-        items = (
-            llama_cpp.llama_model_meta_arr_str(self.handle, key.encode(), i) for i in range(count)
-        )
-        return [item for item in items if item is not None]
-
     def number(self, key: str) -> int | None:
         """A hyperparameter of the file's architecture, such as `context_length`."""
         value = self.text(f"{self.text('general.architecture')}.{key}")
@@ -74,7 +67,7 @@ class Model:
             architecture=self.text("general.architecture") or "",
             context=self.number("context_length"),
             chat_template=self.text("tokenizer.chat_template"),
-            end_ids=end_ids | {int(token) for token in self.array("tokendial.end_token_ids")},
+            end_ids=end_ids | set(map(int, (self.text("tokendial.end_token_ids") or "").split())),
             recommended=self._recommended(),
         )
 

@@ -1,6 +1,8 @@
 """The tokenizer inside a GGUF file."""
 
 import ctypes
+import re
+import unicodedata
 
 import llama_cpp
 
@@ -29,8 +31,29 @@ class GgufTokenizer(Tokenizer):
         # llama.cpp also counts the separators of code infilling, which transformers does not.
         infill = {llama_cpp.llama_vocab_fim_rep(vocab), llama_cpp.llama_vocab_fim_sep(vocab)}
         self.end_ids = frozenset(ends - infill)
+        # Two habits of the original tokenizer that llama.cpp lacks, as our converter notes them.
+        self._composes = model.text("tokenizer.ggml.normalizer.nfc") == "true"
+        self._spaces_once = model.text("tokendial.space_prefix_once") == "true"
+        names = sorted(self.controls, key=len, reverse=True)
+        self._control = re.compile(f"({'|'.join(map(re.escape, names)) or '(?!)'})")
 
     def encode(self, text: str, *, controls: bool) -> list[int]:
+        if self._composes:
+            text = unicodedata.normalize("NFC", text)
+        if not self._spaces_once:
+            return self._tokenize(text, controls)
+        first, *rest = self._control.split(text) if controls else [text]
+        ids = self._tokenize(first.removeprefix(" "), False) if first != " " else self._follow(" ")
+        for name, part in zip(rest[::2], rest[1::2], strict=True):
+            ids += [self.controls[name], *self._follow(part)]
+        return ids
+
+    def _follow(self, text: str) -> list[int]:
+        """Ids without the space that llama.cpp puts before every stretch of text."""
+        anchor = "\U0010ffff"  # in no vocabulary, so it merges with nothing
+        return self._tokenize(anchor + text, False)[len(self._tokenize(anchor, False)) :]
+
+    def _tokenize(self, text: str, controls: bool) -> list[int]:
         data = text.encode(errors="replace")
         capacity = len(data) + 8
         while True:

@@ -28,11 +28,12 @@ def states(catalog):
 
 
 def test_a_model_with_no_engine_is_offered_on_each_that_can_run_it(make):
-    catalog = make(SMALL, "weights.GGUF", engine=None)
+    catalog = make(SMALL, "weights.GGUF", f"{SMALL}#q4_0")
     assert [listing.id for listing in catalog.listings()] == [
         f"llama.cpp:{SMALL}",
         f"transformers:{SMALL}",
         "llama.cpp:weights.GGUF",
+        f"llama.cpp:{SMALL}#q4_0",
     ]
     assert catalog.resolve(None) == catalog.resolve(SMALL) == f"llama.cpp:{SMALL}"
     assert make(engine="transformers").resolve(SMALL) == f"transformers:{SMALL}"
