@@ -120,7 +120,10 @@ def _pairs(texts: Sequence[str], flag: str) -> dict[str, str]:
         name, equals, value = text.partition("=")
         if not equals:
             raise SettingsError(f"{flag} takes a dial and a value, as in {flag} top_p=0.9.")
-        pairs[name.strip().lower().replace("-", "_")] = value
+        name = name.strip().lower().replace("-", "_")
+        if name in pairs:
+            raise SettingsError(f"{flag} names {name} twice. Name each dial once.")
+        pairs[name] = value
     return pairs
 
 

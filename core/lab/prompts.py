@@ -3,12 +3,15 @@
 import csv
 import io
 import json
+from collections.abc import Iterator
+from itertools import product
 from pathlib import PurePath
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import decode_text
 
 MAX_BYTES = 512 * 1024
+TITLE_LINES = 20
 NAMES = ("prompt", "prompts", "question", "instruction", "input", "text")
 """What the column or key may be called, in order of preference."""
 
@@ -40,24 +43,35 @@ def read_prompts(data: bytes, name: str) -> list[str]:
 
 def _column(text: str, name: str) -> list[str]:
     """The cells under the header, which may stand below a title."""
-    for wanted in NAMES:
-        for delimiter in ",;\t|":
-            rows = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-            try:
-                for row in rows:
-                    header = [cell.strip().lower() for cell in row]
-                    if header == [wanted]:  # with one column, people do not quote their commas
-                        lines = io.StringIO(text).readlines()[rows.line_num :]
-                        return [",".join(row) for row in csv.reader(lines)]
-                    if wanted in header:
-                        at = header.index(wanted)
-                        return [row[at] for row in rows if len(row) > at]
-            except csv.Error as error:
-                raise InvalidRequest(f"{name}, line {rows.line_num}: {error}.") from None
+    lines = io.StringIO(text).readlines()
+    for wanted, delimiter in product(NAMES, ",;\t|"):
+        for at, line in enumerate(lines[:TITLE_LINES]):
+            header = [cell.strip(' "\t\n').lower() for cell in line.split(delimiter)]
+            if wanted in header:
+                return list(_cells(lines, at + 1, delimiter, header, wanted, name))
     raise InvalidRequest(
         f"{name} has no column headed 'prompt'. Add that header, or save it as .txt with one "
         "prompt a line."
     )
+
+
+def _cells(
+    lines: list[str], start: int, delimiter: str, header: list[str], wanted: str, name: str
+) -> Iterator[str]:
+    alone, at = len(header) == 1, header.index(wanted)
+    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=not alone, strict=True)
+    fix = "Put a cell that holds a comma or a quote in quotes, and double its own."
+    try:
+        for row in rows:
+            if alone:  # with one column, people do not quote their commas
+                yield delimiter.join(row)
+            elif "".join(row[len(header) :]).strip():
+                place = f"{name}, line {start + rows.line_num}"
+                raise InvalidRequest(f"{place} has more cells than the header. {fix}")
+            else:
+                yield from row[at : at + 1]
+    except csv.Error as error:
+        raise InvalidRequest(f"{name}, line {start + rows.line_num}: {error}. {fix}") from None
 
 
 def _json(text: str, place: str) -> object:

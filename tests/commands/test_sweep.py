@@ -1,0 +1,62 @@
+import csv
+import json
+
+import pytest
+
+from tests.support.models import SMALL
+from tokendial.commands import main
+
+
+@pytest.fixture
+def sweep(data_dir, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exact = ["--model", f"llama.cpp:{SMALL}#f32", "--dtype", "float32", "--context", "256"]
+    return lambda *flags: main(["sweep", *exact, "--threads=1", f"--data-dir={data_dir}", *flags])
+
+
+def test_each_cell_equals_that_single_run(sweep, exact_llama, tmp_path, capsys):
+    flags = "--vary temperature=0.5,1.4 --vary top-k=0,3 --seeds 2 --set max_tokens=8 --set seed=40"
+    assert sweep(*flags.split(), "--prompt", "Name a fruit.", "--out=r.json", "--out=r.csv") == 0
+
+    replies = json.loads((tmp_path / "r.json").read_text(encoding="utf-8"))["replies"]
+    assert len(replies) == 8
+    assert len({cell["reply"] for cell in replies}) > 2
+    for cell in replies:
+        dials = {name: cell[name] for name in ("temperature", "top_k", "seed")}
+        alone = exact_llama.chat("Name a fruit.", max_tokens=8, logprobs=0, **dials)
+        assert cell["reply"] == alone.text
+        logprobs = [token.logprob for token in alone.tokens if token.piece]
+        assert cell["logprob"] == pytest.approx(sum(logprobs) / len(logprobs), abs=1e-3)
+    with (tmp_path / "r.csv").open(encoding="utf-8-sig", newline="") as file:
+        assert [row["seed"] for row in csv.DictReader(file)] == ["40"] * 4 + ["41"] * 4
+    shown = capsys.readouterr().out
+    assert "temperature=0.5 top_k=0 *" in shown
+    assert "leaves the baseline at token" in shown
+
+
+def test_a_prompt_that_does_not_fit_fails_alone(sweep, tmp_path, capsys):
+    (tmp_path / "p.txt").write_text("Hi\n" + "word " * 300, encoding="utf-16")
+    assert sweep("--vary=top_k=1", "--set=max_tokens=2", "--preset=precise", "--prompts=p.txt") == 1
+    shown = capsys.readouterr()
+    assert "1 of 2 replies failed: The prompt is" in shown.err
+    assert "1/1" in shown.out
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--prompt=Hi", "Say what to sweep"),
+        ("--vary=top_k --prompt=Hi", "a dial and a value"),
+        ("--vary=top_k=1 --vary=top_k=2 --prompt=Hi", "top_k twice"),
+        ("--recipe=repeats", "no prompt"),
+        ("--recipe=repeats --prompts=missing.txt", "Cannot read missing.txt"),
+        ("--recipe=repeats --prompt=Hi --out=r.xlsx", ".csv or a .json"),
+        ("--recipe=repeats --prompt=Hi --out=no/r.csv", "no folder"),
+        ("--recipe=repeats --prompt=Hi --preset=wild", "Choose from Precise"),
+        ("--recipe=repeats --prompt=Hi --max-sweep=4", "8 replies, and the limit is 4"),
+    ],
+)
+def test_a_mistake_is_told_before_any_model_loads(flags, message, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert main(["sweep", "--model=llama.cpp:missing.gguf", *flags.split()]) == 2
+    assert message in capsys.readouterr().err

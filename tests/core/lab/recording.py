@@ -1,0 +1,32 @@
+"""Replies of a real engine, as the page records them."""
+
+from tokendial.core import Message, Request, Sampling
+from tokendial.core.lab.lens import Lens, Replay
+from tokendial.core.lab.trace import ALTERNATIVES, Recorder
+
+POEM = [Message("user", "Write a short poem about the sea.")]
+
+
+def record(engine, prompt=POEM, *, parent=None, reply_start=(), **dials):
+    request = Request(prompt, Sampling(**dials), logprobs=ALTERNATIVES, reply_start=reply_start)
+    recorder = Recorder(engine.info.id, request, parent)
+    for event in engine.stream(request):
+        recorder.add(event)
+    return recorder.trace
+
+
+def ids_of(trace):
+    return [step["id"] for step in trace["tokens"]]
+
+
+def replay_of(trace):
+    forced = {at for at, step in enumerate(trace["tokens"]) if step.get("forced")}
+    known = {key: trace[key] for key in ("model", "prompt_ids", "turn", "sampling")}
+    return Replay(ids=ids_of(trace), forced=forced, **known)
+
+
+def lens_on(engine, trace, index=0):
+    replay = replay_of(trace)
+    window = replay.window(index, len(engine.tokenizer.pieces))
+    logits = engine.stream(replay.scoring(window)).reply().scores.logits
+    return Lens(replay, window, logits, engine.tokenizer, engine.info.end_ids)
