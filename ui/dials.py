@@ -47,7 +47,7 @@ class DialPanel:
         self.inputs = self.outputs = [*self.controls.values(), self.fitted]
 
     def read(self, values: Values, info: EngineInfo | None) -> Sampling:
-        """The dials to send: those that were moved, over the starting ones, if they are honoured."""
+        """The dials that were moved, over the starting ones, as far as the engine honours them."""
         moved = {name: _parse(name, shown) for name, shown in self._moved(values).items()}
         dials = starting_dials(info).given() | moved
         return Sampling.parse({n: v for n, v in dials.items() if not info or n in info.dials})

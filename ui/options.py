@@ -7,6 +7,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tokendial.ui.lab.options import LabOptions
+
 Tab = Literal["chat", "lab", "api"]
 SHARED_KEEP_DAYS = 7.0
 
@@ -20,7 +22,7 @@ class Persona(BaseModel):
     prompt: str
 
 
-class PageOptions(BaseModel):
+class PageOptions(LabOptions):
     """What the page shows, and how it keeps conversations."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
@@ -33,7 +35,7 @@ class PageOptions(BaseModel):
     """A prompt to offer in an empty chat. Repeatable. The default is four of our own."""
     system_prompt: str = ""
     """The system prompt that a visitor starts with."""
-    personas: list[Persona] = []
+    personas: list[Persona] = Field(default=[])
     """System prompts to choose from, each with a name and a prompt."""
     tabs: list[Tab] = Field(default=["chat", "lab", "api"], min_length=1)
     """A tab to show: chat, lab or api. Repeatable; the first opens first."""

@@ -111,7 +111,9 @@ class SettingsPanel:
             interactive=True,
             elem_id="td-system",
         )
-        persona.input(lambda name: prompts.get(name, ""), persona, self._system, queue=False, **QUIET)
+        persona.input(
+            lambda name: prompts.get(name, ""), persona, self._system, queue=False, **QUIET
+        )
 
     def _info(self, model: str) -> EngineInfo | None:
         engine = self._catalog.loaded(model)

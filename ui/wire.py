@@ -121,7 +121,7 @@ class Wire:
 
         async def run(values: Any, event: gr.EventData, request: gr.Request) -> Any:
             message = event._data
-            call = _call_of(message, request, values)
+            call = _call_of(message, request.username, values)
             frames = self._run(name, streamer, call, str(message["run"]), str(request.session_hash))
             async with aclosing(frames):
                 async for frame in frames:
@@ -140,7 +140,8 @@ class Wire:
 
     async def _call(self, message: Json, request: gr.Request) -> Json:
         try:
-            call = _call_of(message, request, {})
+            # Gradio hands a server function the bare request, which does not name the user.
+            call = _call_of(message, await request.app.get_current_user(request), {})
             function = self._functions.get(str(message.get("name")))
             if function is None:
                 raise InvalidRequest("This page is out of date. Reload it.")
@@ -203,7 +204,7 @@ def explain(error: Exception) -> str:
     return "Something went wrong in the app. Its log has the details."
 
 
-def _call_of(message: object, request: gr.Request, values: Mapping[Component, Any]) -> Call:
+def _call_of(message: object, user: str | None, values: Mapping[Component, Any]) -> Call:
     if not (
         isinstance(message, dict)
         and isinstance(message.get("args"), dict)
@@ -212,7 +213,7 @@ def _call_of(message: object, request: gr.Request, values: Mapping[Component, An
         raise InvalidRequest("This page is out of date. Reload it.")
     # Only a digest is stored, so a copy of the database lets nobody act as a visitor.
     browser = hashlib.sha256(message["visitor"].encode()).hexdigest()[:32]
-    owner = f"user:{request.username}" if request.username else f"browser:{browser}"
+    owner = f"user:{user}" if user else f"browser:{browser}"
     return Call(owner, _well_formed(message["args"]), _well_formed(values))
 
 

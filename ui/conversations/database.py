@@ -104,7 +104,12 @@ def _connect(path: Path | str) -> sqlite3.Connection:
                 "Upgrade it, or choose another --data-dir."
             )
         # With a write-ahead log a kill loses nothing, and two apps can share the file.
-        for pragma in ("journal_mode=WAL", "synchronous=NORMAL", "foreign_keys=1", "secure_delete=1"):
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=NORMAL",
+            "foreign_keys=1",
+            "secure_delete=1",
+        ):
             connection.execute(f"PRAGMA {pragma}")
         connection.executescript(SCHEMA)
     except BaseException:

@@ -46,7 +46,7 @@ def to_json(conversations: Iterable[Conversation]) -> str:
 
 
 def to_markdown(conversation: Conversation) -> str:
-    """The branch on show. HTML and images in it are escaped, so a viewer runs and fetches nothing."""
+    """The branch on show, with HTML and images escaped: a viewer runs and fetches nothing."""
     parts = [f"# {inert(conversation.title)}"]
     if conversation.system:
         parts += "## System", inert(conversation.system)
@@ -80,7 +80,9 @@ def read(data: bytes, name: str) -> Imported:
         raise InvalidRequest(f"{name}: {error}") from None
     except ValidationError as error:
         first = error.errors()[0]
-        raise InvalidRequest(f"{name}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
+        raise InvalidRequest(
+            f"{name}: {'.'.join(map(str, first['loc']))}: {first['msg']}."
+        ) from None
     if not imported.conversations:
         raise InvalidRequest(f"{name} holds no messages. {_SHAPES}")
     return imported
@@ -95,7 +97,9 @@ def _documents(text: str) -> Iterator[Any]:
             # An escape such as \ud83d may be half a character, which cannot be stored.
             yield json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         except json.JSONDecodeError as error:
-            raise InvalidRequest(f"Line {error.lineno} is not JSON ({error.msg}). {_SHAPES}") from None
+            raise InvalidRequest(
+                f"Line {error.lineno} is not JSON ({error.msg}). {_SHAPES}"
+            ) from None
         except (RecursionError, ValueError):
             raise InvalidRequest("Its JSON is nested too deeply, or holds a huge number.") from None
 
@@ -152,7 +156,9 @@ def _openai(messages: list[Any], number: int, imported: Imported) -> Conversatio
         if role in ("system", "developer"):
             conversation.system = "\n\n".join(filter(None, (conversation.system, text)))
         elif role not in ("user", "assistant"):
-            raise InvalidRequest(f"{place} has the role {role!r:.30}. Use system, user or assistant.")
+            raise InvalidRequest(
+                f"{place} has the role {role!r:.30}. Use system, user or assistant."
+            )
         elif text:
             reasoning = message.get("reasoning_content") or ""
             fields = {"role": role, "content": text, "reasoning": reasoning}

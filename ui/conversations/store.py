@@ -138,11 +138,15 @@ class Store:
             DO UPDATE SET system = :system, head = :head, updated = :now""",
             {**where, **about, "head": conversation.head},
         )
-        (count,) = db.execute("SELECT count(*) FROM conversations WHERE owner = ?", [owner]).fetchone()
+        (count,) = db.execute(
+            "SELECT count(*) FROM conversations WHERE owner = ?", [owner]
+        ).fetchone()
         if count > self._limit:
             raise InvalidRequest(f"You can keep {self._limit:,} conversations. Delete some first.")
         if nodes and (parent := nodes[0].parent):  # another tab may have deleted it meanwhile
-            found = db.execute(f"SELECT 1 FROM messages WHERE {_MESSAGE}", where | {"message": parent})
+            found = db.execute(
+                f"SELECT 1 FROM messages WHERE {_MESSAGE}", where | {"message": parent}
+            )
             if not found.fetchone():
                 raise InvalidRequest("That message is no longer in this conversation.")
         db.executemany(

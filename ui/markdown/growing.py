@@ -21,9 +21,9 @@ class Patch(TypedDict, total=False):
 class GrowingText:
     """Remembers only the block that is still open."""
 
-    def __init__(self) -> None:
+    def __init__(self, opening: str = "") -> None:
         self._closed = 0
-        self._open = ""
+        self._open = opening
         self._drawn = 0
 
     def add(self, text: str) -> Patch:

@@ -17,6 +17,9 @@ def inert(text: str) -> str:
         if token.type == "fence" and token.level == 0 and token.map:
             start, end = token.map
             lines[start + 1 : end] = source[start + 1 : end]
-            if len(token.content.split("\n")) - (token.content[-1:] in ("\n", "")) == end - start - 1:
+            if (
+                len(token.content.split("\n")) - (token.content[-1:] in ("\n", ""))
+                == end - start - 1
+            ):
                 lines.append(token.markup)
     return "\n".join(lines)

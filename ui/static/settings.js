@@ -81,6 +81,10 @@ export function mirror(system, ...values) {
 }
 
 models.on("change", () => {
-  if (!models.find(settings.model)) settings.apply({ model: models.list[0].id });
-  else if (models.find(settings.model).info && fittedTo !== settings.model) settings.apply();
+  const chosen = models.find(settings.model);
+  if (chosen?.info && fittedTo !== chosen.id) settings.apply();
+  if (chosen) return;
+  // It was removed, or it moved to another engine because the first could not run it.
+  const moved = models.list.find(({ source }) => settings.model.endsWith(`:${source}`));
+  settings.apply({ model: (moved ?? models.list[0]).id });
 });

@@ -1,0 +1,148 @@
+"""What the sidebar and the transcript's buttons ask of the store."""
+
+import base64
+import binascii
+import json
+import re
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from tokendial.core.errors import InvalidRequest
+from tokendial.core.files import decode_text
+from tokendial.ui.chat.turn import MAX_TEXT
+from tokendial.ui.chat.views import conversation_view
+from tokendial.ui.conversations import exchange
+from tokendial.ui.conversations.store import Store
+from tokendial.ui.conversations.tree import Conversation, Id, title_from
+from tokendial.ui.wire import Call, Json, Wire
+
+LISTED = 200
+"""Older conversations are found by searching."""
+
+
+class _One(BaseModel):
+    conversation: Id
+
+
+class _Message(_One):
+    message: Id
+
+
+class _Rename(_One):
+    title: str = Field(pattern=r"\S")
+
+
+class _Search(BaseModel):
+    words: str = Field(default="", max_length=200)
+
+
+class _Export(BaseModel):
+    conversation: Id | None = None
+    """`None` is all of them."""
+    format: Literal["markdown", "json"] = "json"
+
+
+class _File(BaseModel):
+    name: str = Field(max_length=255)
+    data: str
+
+    def content(self) -> bytes:
+        try:
+            return base64.b64decode(self.data, validate=True)
+        except (binascii.Error, ValueError):
+            raise InvalidRequest(f"{self.name} did not arrive whole. Try again.") from None
+
+
+class History:
+    def __init__(self, store: Store, wire: Wire) -> None:
+        self._store = store
+        for function in (
+            self.search,
+            self.open,
+            self.flip,
+            self.undo,
+            self.rename,
+            self.delete,
+            self.trace,
+            self.prompt,
+            self.export,
+            self.import_file,
+            self.attach,
+        ):
+            wire.function(f"chat.{function.__name__}", function)
+
+    def search(self, call: Call) -> list[Json]:
+        found = self._store.search(call.owner, call.parse(_Search).words.strip(), LISTED)
+        return [summary._asdict() for summary in found]
+
+    def open(self, call: Call) -> Json:
+        return conversation_view(self._load(call))
+
+    def flip(self, call: Call) -> Json:
+        """Show the newest branch that passes through a message."""
+        conversation = self._load(call)
+        conversation.head = conversation.subtree(call.parse(_Message).message)[-1]
+        self._store.move_head(call.owner, conversation)
+        return conversation_view(conversation)
+
+    def undo(self, call: Call) -> Json:
+        """Take back a message and its replies. Returns it too, for the composer."""
+        conversation = self._load(call)
+        node = conversation.node(call.parse(_Message).message)
+        others = [other for other in conversation.children()[node.parent] if other != node.id]
+        conversation.head = conversation.subtree(others[-1])[-1] if others else node.parent
+        self._store.move_head(call.owner, conversation, drop=conversation.subtree(node.id))
+        if conversation.head is None:
+            self._store.delete(call.owner, conversation.id)
+        taken = {"text": node.content, **node.model_dump(include={"attachments"})}
+        return conversation_view(self._load(call)) | {"taken": taken}
+
+    def rename(self, call: Call) -> None:
+        asked = call.parse(_Rename)
+        self._store.rename(call.owner, asked.conversation, title_from(asked.title))
+
+    def delete(self, call: Call) -> None:
+        self._store.delete(call.owner, call.parse(_One).conversation)
+
+    def trace(self, call: Call) -> Any:
+        asked = call.parse(_Message)
+        return self._store.trace(call.owner, asked.conversation, asked.message)
+
+    def prompt(self, call: Call) -> Json:
+        """The exact prompt, or the messages where a server applied the template out of sight."""
+        if (trace := self.trace(call)) and trace["prompt"]:
+            return {"text": trace["prompt"], "tokens": len(trace["prompt_ids"]), "exact": True}
+        request = self._load(call).request(call.parse(_Message).message)
+        sent = [{"role": turn.role, "content": turn.content} for turn in request.messages]
+        return {"text": json.dumps(sent, ensure_ascii=False, indent=2), "exact": False}
+
+    def export(self, call: Call) -> Json:
+        asked = call.parse(_Export)
+        if asked.conversation is None:
+            ids = [summary.id for summary in reversed(self._store.search(call.owner))]
+            everything = (self._store.load(call.owner, each) for each in ids)
+            return {"name": "conversations.json", "text": exchange.to_json(everything)}
+        conversation = self._load(call)
+        stem = re.sub(r"\W+", "-", conversation.title).strip("-")[:50] or "conversation"
+        if asked.format == "markdown":
+            return {"name": f"{stem}.md", "text": exchange.to_markdown(conversation)}
+        return {"name": f"{stem}.json", "text": exchange.to_json([conversation])}
+
+    def import_file(self, call: Call) -> Json:
+        file = call.parse(_File)
+        imported = exchange.read(file.content(), file.name)
+        self._store.add_all(call.owner, imported.conversations)
+        return {"ids": [c.id for c in imported.conversations], "left_out": imported.left_out}
+
+    def attach(self, call: Call) -> Json:
+        file = call.parse(_File)
+        text = decode_text(file.content(), file.name)
+        if not text.strip():
+            raise InvalidRequest(f"{file.name} is empty.")
+        if len(text) > MAX_TEXT:
+            raise InvalidRequest(f"{file.name} is longer than {MAX_TEXT:,} characters.")
+        return {"name": file.name, "text": text}
+
+    def _load(self, call: Call) -> Conversation:
+        return self._store.load(call.owner, call.parse(_One).conversation)

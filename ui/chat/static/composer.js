@@ -1,0 +1,148 @@
+// Where the visitor types: the text, attached files, send and stop, and the context meter.
+import { attempt, fill, h, icon, iconButton, isEnter, readFile } from "../../static/dom.js";
+import { saved } from "../../static/memory.js";
+import { models } from "../../static/models.js";
+import { settings } from "../../static/settings.js";
+import { t } from "../../static/text.js";
+import { chat } from "./chat.js";
+
+const MAX_ATTACHMENT_BYTES = 2_000_000;
+const TOUCH = matchMedia("(pointer: coarse)");
+
+export class Composer {
+  #attachments = [];
+  #chips = h(".td-chips");
+  #error = h(".td-error", { role: "alert" });
+  #picker = h("input", { type: "file", multiple: true, hidden: true });
+  #send = iconButton("send", t("Send"), () => this.#submit(), { "data-main": true });
+  #stop = iconButton("stop", t("Stop"), () => chat.stop(), { "data-main": true });
+  input = h("textarea", { rows: 1, dir: "auto", "aria-label": t("Message"), value: saved.get("draft") });
+  tools = h(".td-composer-tools",
+    iconButton("attach", t("Attach a text file"), () => this.#picker.click()), this.#picker);
+  #box = h(".td-composer", this.#chips, this.input,
+    h(".td-composer-row", this.tools, contextMeter(), this.#send, this.#stop));
+  element = h(".td-column.td-compose", this.#error, this.#box);
+
+  /** `onEditLast` is for the up arrow in an empty box. */
+  constructor(onEditLast) {
+    this.input.placeholder = t("Write a message");
+    this.input.addEventListener("input", () => this.changed());
+    this.input.addEventListener("keydown", (event) => {
+      // A phone's keyboard has no Shift+Enter, so there Enter makes a new line.
+      const sends = !event.shiftKey && (!TOUCH.matches || event.ctrlKey || event.metaKey);
+      if (isEnter(event) && sends) this.#submit();
+      else if (event.key === "ArrowUp" && !this.input.value && !chat.busy) onEditLast();
+      else return;
+      event.preventDefault();
+    });
+    this.#picker.onchange = () => this.#attach([...this.#picker.files]);
+    this.#box.ondragover = (event) => event.preventDefault();
+    this.#box.ondrop = (event) => this.#takeFiles(event, event.dataTransfer);
+    this.input.onpaste = (event) => this.#takeFiles(event, event.clipboardData);
+    chat.on("busy", () => this.#busyChanged());
+    chat.on("opened", () => fill(this.#error));
+    chat.on("failed", (message) => this.#fail(message));
+    chat.on("taken", (taken) => this.#giveBack(taken));
+    new ResizeObserver(() => requestAnimationFrame(() => this.#grow())).observe(this.tools);
+    this.#busyChanged();
+  }
+
+  focus() {
+    if (!TOUCH.matches) this.input.focus({ preventScroll: true });
+  }
+
+  changed() {
+    saved.set("draft", this.input.value.slice(0, 100_000));
+    this.#send.disabled = !this.input.value.trim() && !this.#attachments.length;
+    this.#grow();
+  }
+
+  #grow() {
+    this.input.style.height = "";
+    if (this.input.value) this.input.style.height = `${this.input.scrollHeight}px`;
+  }
+
+  #submit() {
+    if (this.#send.disabled || chat.busy) return;
+    chat.send(this.input.value.trimEnd(), this.#attachments);
+    this.input.value = "";
+    this.#setAttachments([]);
+    this.focus();
+  }
+
+  #busyChanged() {
+    const hadFocus = [this.#send, this.#stop].includes(document.activeElement);
+    this.#send.hidden = chat.busy;
+    this.#stop.hidden = !chat.busy;
+    if (chat.busy) fill(this.#error);
+    if (hadFocus) this.focus();
+    this.changed();
+  }
+
+  #fail(message) {
+    fill(this.#error, h("p", message), iconButton("close", t("Close"), () => fill(this.#error)));
+  }
+
+  #giveBack({ text, attachments }) {
+    this.input.value = [text, this.input.value].filter(Boolean).join("\n");
+    this.#setAttachments([...attachments, ...this.#attachments]);
+    this.focus();
+  }
+
+  #takeFiles(event, { files, types }) {
+    if (!files.length || types.includes("text/html")) return; // copied text may bring a picture
+    event.preventDefault();
+    this.#attach([...files]);
+  }
+
+  #attach = attempt(async (files) => {
+    this.#picker.value = "";
+    for (const file of files) {
+      const data = await readFile(file, MAX_ATTACHMENT_BYTES);
+      const attachment = await chat.ask("attach", { name: file.name, data });
+      this.#setAttachments([...this.#attachments, attachment]);
+    }
+  });
+
+  #setAttachments(attachments) {
+    this.#attachments = attachments;
+    const without = (file) => () => this.#setAttachments(attachments.filter((other) => other !== file));
+    fill(this.#chips, attachments.map((file) => h("span.td-chip", icon("file"), h("span", file.name),
+      iconButton("close", t("Remove {name}", file), without(file)))));
+    this.changed();
+  }
+}
+
+function contextMeter() {
+  const [ring, words] = [h("span.td-ring"), h("span")];
+  const element = h(".td-meter", { role: "meter", "aria-label": t("Context used") }, ring, words);
+  const lastReply = () => chat.messages.findLast((message) => message.reply)?.reply;
+  let used = 0;
+
+  function draw() {
+    const limit = models.find(settings.model)?.info?.context ?? lastReply()?.context;
+    element.hidden = !limit;
+    if (!limit) return;
+    words.textContent = `${used.toLocaleString()} / ${limit.toLocaleString()}`;
+    element.title = t("{used} of the context's {limit} tokens are used.", { used, limit });
+    element.setAttribute("aria-valuenow", Math.min(used, limit));
+    element.setAttribute("aria-valuemax", limit);
+    element.classList.toggle("td-full", used > 0.9 * limit);
+    ring.style.setProperty("--share", Math.min(used / limit, 1));
+  }
+
+  chat.on("messages", () => {
+    const reply = lastReply();
+    if (chat.busy && reply?.finish === null) return;
+    used = reply ? reply.prompt_tokens + reply.completion_tokens : 0;
+    draw();
+  });
+  chat.on("patch", (patch) => {
+    used = patch.used ?? used;
+    draw();
+  });
+  models.on("change", draw);
+  settings.on("model", draw);
+  draw();
+  return element;
+}

@@ -1,0 +1,54 @@
+// The Tokens switch: shows each reply through the lab's token view, in place of its Markdown.
+import { TokenView } from "../../lab/static/tokens.js";
+import { attempt, h, icon } from "../../static/dom.js";
+import { t } from "../../static/text.js";
+import { chat } from "./chat.js";
+
+const views = new WeakMap(); // a reply's element -> its token view
+let growing = null; // the reply being written, and its trace so far
+
+export function tokenSwitch() {
+  const button = h("button.btn.quiet", { "aria-label": t("Tokens"), "aria-pressed": chat.showsTokens },
+    icon("tokens"), h("span", t("Tokens")));
+  button.title = t("Show replies as tokens, shaded by how likely each was");
+  button.onclick = () => {
+    chat.showTokens(!chat.showsTokens);
+    button.setAttribute("aria-pressed", chat.showsTokens);
+  };
+  return button;
+}
+
+function show({ message, element }, trace) {
+  if (!views.has(element)) {
+    views.set(element, new TokenView({ onBranch: (where) => chat.branch(message, where) }));
+    element.lastChild.before(views.get(element).element);
+  }
+  views.get(element).show(trace);
+  element.classList.toggle("td-as-tokens", chat.showsTokens);
+}
+
+// A long conversation has megabytes of traces, so each is fetched as its reply comes into sight.
+const unseen = new WeakMap();
+const sight = new IntersectionObserver((entries) => {
+  for (const { target, isIntersecting } of entries) if (isIntersecting) fetchTrace(unseen.get(target));
+});
+
+const fetchTrace = attempt(async (reply) => {
+  sight.unobserve(reply.element);
+  const trace = await chat.ask("trace", { message: reply.message.id });
+  if (trace) show(reply, trace);
+});
+
+chat.on("reply", (reply) => {
+  if (reply.writing) growing = { ...reply, trace: growing?.element === reply.element && growing.trace };
+  if (!chat.showsTokens) reply.element.classList.remove("td-as-tokens");
+  else if (!reply.writing) sight.observe(reply.element);
+  unseen.set(reply.element, reply);
+});
+
+chat.on("patch", ({ trace, steps }) => {
+  if (!trace && !steps) return;
+  if (trace) growing.trace = trace;
+  else growing.trace.tokens.push(...steps);
+  if (chat.showsTokens) show(growing, growing.trace);
+});

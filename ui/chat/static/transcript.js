@@ -1,0 +1,106 @@
+// The messages on show. It follows a growing reply only while the reader stays at the bottom.
+import { fill, h, iconButton } from "../../static/dom.js";
+import { t } from "../../static/text.js";
+import { chat } from "./chat.js";
+import { bubble, messageFor } from "./message.js";
+import { welcome } from "./welcome.js";
+
+const NEAR = 24;
+
+export class Transcript {
+  #drawn = new Map(); // message id -> its view, and the state it was drawn in
+  #list = h(".td-messages");
+  #pending = h("article.td-message.td-user");
+  #status = h(".td-status", { role: "status" });
+  #announcer = h(".td-hidden", { "aria-live": "polite" });
+  #welcome = welcome();
+  #column = h(".td-column", this.#welcome, this.#list, this.#pending, this.#status);
+  #scroller = h("section.td-scroller", { tabindex: 0, "aria-label": t("Conversation") }, this.#column);
+  #jump = iconButton("down", t("Go to the latest message"), () => this.#follow(), { hidden: true });
+  #following = true;
+  #top = 0;
+  element = h(".td-transcript", this.#scroller, this.#jump, this.#announcer);
+
+  constructor() {
+    chat.on("messages", () => this.#draw());
+    chat.on("opened", () => this.#follow());
+    chat.on("busy", () => this.#busyChanged());
+    chat.on("patch", (patch) => this.#patch(patch));
+    this.#scroller.addEventListener("scroll", () => this.#scrolled(), { passive: true });
+    const resized = new ResizeObserver(() => this.#following && this.#follow());
+    resized.observe(this.#column);
+    resized.observe(this.#scroller);
+    this.#draw();
+  }
+
+  editLast() {
+    this.#drawn.get(chat.messages.findLast(({ role }) => role === "user")?.id)?.view.edit();
+  }
+
+  #draw() {
+    const { pending } = chat;
+    const end = chat.messages.findIndex(({ id }) => id === pending?.parent) + 1;
+    const messages = pending ? chat.messages.slice(0, end) : chat.messages;
+    const ids = new Set(messages.map(({ id }) => id));
+    const hadFocus = this.#list.contains(document.activeElement);
+    for (const [id, { view }] of this.#drawn) {
+      if (!ids.has(id) && this.#drawn.delete(id)) view.element.remove();
+    }
+    for (const message of messages) this.#drawMessage(message, message === messages.at(-1));
+    if (hadFocus && !this.#list.contains(document.activeElement)) {
+      this.#scroller.focus({ preventScroll: true });
+    }
+    fill(this.#pending, pending && bubble(pending));
+    this.#pending.hidden = pending?.text == null;
+    this.#welcome.hidden = messages.length > 0 || chat.busy;
+  }
+
+  #drawMessage(message, last) {
+    if (!this.#drawn.has(message.id)) {
+      const view = messageFor(message);
+      this.#drawn.set(message.id, { view });
+      this.#list.append(view.element);
+    }
+    const drawn = this.#drawn.get(message.id);
+    const writing = last && chat.busy && message.reply?.finish === null;
+    const state = [last, writing, chat.showsTokens].join();
+    if (drawn.view.message !== message || drawn.state !== state) {
+      drawn.view.show(message, { last, writing });
+    }
+    drawn.state = state;
+  }
+
+  #busyChanged() {
+    this.#draw();
+    this.#showStatus(chat.pending && {});
+    if (chat.busy && !chat.pending?.branch) this.#follow();
+    this.#announcer.textContent = chat.busy ? "" : (chat.last?.text.slice(0, 1000) ?? "");
+  }
+
+  #patch(patch) {
+    if ("status" in patch) this.#showStatus(patch.status);
+    this.#drawn.get(chat.last?.id)?.view.patch?.(patch);
+  }
+
+  #showStatus(status) {
+    if (!status) return this.#status.firstChild && fill(this.#status);
+    const { queued, step, fraction } = status;
+    const percent = fraction == null ? "" : ` ${Math.round(fraction * 100)}%`;
+    const words = queued ? t("You are number {n} in the queue.", { n: queued }) : step && t(step) + percent;
+    fill(this.#status, h("span.td-pulse"), words);
+  }
+
+  #scrolled() {
+    const { scrollTop, scrollHeight, clientHeight } = this.#scroller;
+    if (scrollHeight - scrollTop - clientHeight < NEAR) this.#following = true;
+    else if (scrollTop < this.#top) this.#following = false;
+    this.#top = scrollTop;
+    this.#jump.hidden = this.#following;
+  }
+
+  #follow() {
+    this.#following = this.#jump.hidden = true;
+    this.#scroller.scrollTop = this.#welcome.hidden ? this.#scroller.scrollHeight : 0;
+    this.#top = this.#scroller.scrollTop;
+  }
+}

@@ -1,0 +1,172 @@
+"""One reply, from the click to the stored message.
+
+Sending, editing, retrying, continuing and branching are one operation: add a reply under some
+message, perhaps after a new user message, perhaps with a forced start.
+"""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from pydantic import BaseModel, Field
+
+from tokendial.core.dials import Sampling
+from tokendial.core.errors import InvalidRequest, TokendialError
+from tokendial.core.lab import trace
+from tokendial.core.request import Request
+from tokendial.engines import Engine, Stream
+from tokendial.ui.chat.draft import Draft
+from tokendial.ui.chat.views import message_views
+from tokendial.ui.conversations.tree import Attachment, Conversation, Id, Node
+from tokendial.ui.models import loading
+from tokendial.ui.parts import Parts
+from tokendial.ui.settings import Choices
+from tokendial.ui.wire import Call, Json
+
+PATCH_INTERVAL = 0.1
+SAVE_INTERVAL = 1.0
+"""The most of a reply, in seconds, that killing the app can lose."""
+MAX_TEXT, MAX_ATTACHMENTS = 1_000_000, 8
+
+
+class Branch(BaseModel):
+    """Keep `index` tokens of a reply, or all of them, and go on with `choice` or a fresh draw."""
+
+    message: Id
+    index: int | None = None
+    choice: int | str | None = None
+
+
+class Ask(BaseModel):
+    conversation: Id
+    parent: Id | None = None
+    text: str | None = Field(default=None, max_length=MAX_TEXT)
+    """A new user message, if there is one."""
+    attachments: list[Attachment] = Field(default=[], max_length=MAX_ATTACHMENTS)
+    edits: Id | None = None
+    """The message that `text` is a new version of. Its attachments are kept."""
+    branch: Branch | None = None
+    tokens: bool = False
+    """Whether the token view is on."""
+
+
+async def reply(parts: Parts, call: Call) -> AsyncGenerator[Json, None]:
+    ask, model = call.parse(Ask), parts.settings.model(call.values)
+    async for listing in loading(parts.catalog, model, call):
+        yield {"status": {"step": listing.detail, "fraction": listing.fraction}}
+    if call.stopped:
+        return
+    turn = await asyncio.to_thread(Turn, parts, call, ask)
+    async with aclosing(turn.run()) as patches:
+        async for patch in patches:
+            yield patch
+
+
+class Turn:
+    """Nothing is stored until the engine has accepted the request."""
+
+    def __init__(self, parts: Parts, call: Call, ask: Ask) -> None:
+        """Reads the store and may load the model, so make it in a thread."""
+        self._parts, self._call, self._ask = parts, call, ask
+        engine = parts.catalog.load(parts.settings.model(call.values))
+        choices = parts.settings.read(call.values)
+        self._conversation = conversation = parts.store.load(call.owner, ask.conversation)
+        conversation.system = choices.system
+        self._asked = (
+            [conversation.add(_question(conversation, ask))] if ask.text is not None else []
+        )
+        parent = self._asked[0].id if self._asked else ask.parent
+        self._request = build_request(conversation, parent, choices, engine, call.owner)
+        origin = self._branch(ask.branch, engine) if ask.branch else None
+        self._draft = Draft(self._request, engine.info, parent, origin)
+        self._model = choices.model
+        self._stored = False
+
+    async def run(self) -> AsyncGenerator[Json, None]:
+        record = self._draft.record
+        try:
+            with await self._parts.catalog.astream(self._model, self._request) as stream:
+                self._call.on_stop(stream.cancel)
+                async with aclosing(self._follow(stream)) as patches:
+                    async for patch in patches:
+                        yield patch
+        except TokendialError as error:
+            if not self._stored:
+                raise
+            record.finish, record.error = "error", str(error)
+        finally:
+            if self._stored:
+                record.finish = record.finish or "cancelled"  # the tab was closed
+                await asyncio.shield(asyncio.to_thread(self._save, self._draft.trace))
+        yield await asyncio.to_thread(self._show, [self._draft.node()])
+
+    async def _follow(self, stream: Stream) -> AsyncGenerator[Json, None]:
+        saved = 0.0
+        async for events in stream.abatches(PATCH_INTERVAL):
+            opening = (
+                [] if self._stored else [*self._asked, self._conversation.add(self._draft.node())]
+            )
+            shown = self._show(opening) if opening else {}  # still empty: the patch fills it
+            patch = self._draft.add(events)
+            if opening:
+                await asyncio.to_thread(self._store, opening)
+            if "used" in patch and time.monotonic() - saved > SAVE_INTERVAL:
+                await asyncio.to_thread(self._save)
+                saved = time.monotonic()
+            if "used" in patch and self._ask.tokens:
+                patch |= self._draft.new_steps()
+            if shown or patch:
+                yield shown | patch
+
+    def _branch(self, branch: Branch, engine: Engine) -> trace.Trace | None:
+        node = self._conversation.node(branch.message)
+        origin: trace.Trace | None = self._parts.store.trace(
+            self._call.owner, self._conversation.id, node.id
+        )
+        start: str | list[int] = node.content
+        if origin:
+            whole = sum(not step.get("end") for step in origin["tokens"])
+            tokenizer = engine.tokenizer if "token_ids" in engine.info.features else None
+            index = whole if branch.index is None else branch.index
+            start = trace.branch(origin, index, branch.choice, tokenizer)
+        sampling = self._request.sampling
+        if node.reply and "seed" in engine.info.dials:
+            sampling = sampling.over(Sampling.parse({"seed": node.reply.sampling.get("seed")}))
+        self._request = replace(self._request, reply_start=start, sampling=sampling)
+        return origin
+
+    def _show(self, nodes: list[Node]) -> Json:
+        return {"messages": message_views(self._conversation, nodes)}
+
+    def _store(self, nodes: list[Node]) -> None:
+        self._parts.store.add(self._call.owner, self._conversation, nodes)
+        self._stored = True
+
+    def _save(self, tokens: trace.Trace | None = None) -> None:
+        self._parts.store.update(
+            self._call.owner, self._conversation.id, self._draft.node(), tokens
+        )
+
+
+def build_request(
+    conversation: Conversation, last: str | None, choices: Choices, engine: Engine, owner: str
+) -> Request:
+    return Request(
+        conversation.messages(last, choices.system),
+        choices.sampling,
+        reply_start=choices.reply_start,
+        template_options=choices.template_options,
+        json_schema=choices.json_schema,
+        logprobs=trace.ALTERNATIVES if "logprobs" in engine.info.features else None,
+        overflow="drop_oldest",
+        owner=owner,
+    )
+
+
+def _question(conversation: Conversation, ask: Ask) -> Node:
+    files = conversation.node(ask.edits).attachments if ask.edits else ask.attachments
+    if not (ask.text or "").strip() and not files:
+        raise InvalidRequest("Write a message first.")
+    return Node(parent=ask.parent, role="user", content=ask.text or "", attachments=files)

@@ -1,0 +1,120 @@
+"""Puts the page together."""
+
+import base64
+from dataclasses import dataclass
+from typing import Any
+
+import gradio as gr
+
+from tokendial.engines.catalog import Catalog
+from tokendial.ui import assets
+from tokendial.ui.chat import tab as chat
+from tokendial.ui.conversations.store import MAX_CONVERSATIONS, Store
+from tokendial.ui.dials import describe_dials
+from tokendial.ui.endpoint import add_chat_endpoint
+from tokendial.ui.lab import tab as lab
+from tokendial.ui.markdown import render_blocks
+from tokendial.ui.models import Models
+from tokendial.ui.options import SHARED_KEEP_DAYS, PageOptions, Site
+from tokendial.ui.parts import Parts
+from tokendial.ui.settings import opening_prompt
+from tokendial.ui.text import gradio_translations, t, translations
+from tokendial.ui.theme import theme
+from tokendial.ui.wire import Wire
+
+LOGO = assets.ROOT / "static" / "logo.svg"
+DAY, HOUR = 86_400, 3600
+SHARED_CONVERSATIONS = 500
+MAX_EVENTS = 512
+"""Gradio events that may run at once. Ours hold no thread, and the catalog has the real limits."""
+QUEUE_POLL = 0.01
+"""Gradio looks at its empty queue every millisecond, and takes the GIL from the model to do so."""
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    blocks: gr.Blocks
+    launch_options: dict[str, Any]
+    """Keywords for `launch` or `mount_gradio_app`."""
+    _store: Store
+
+    def close(self) -> None:
+        self._store.close()
+
+
+def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
+    """Returns at once: the page appears while the model loads."""
+    store, wire = _open_store(options, site), Wire()
+    with gr.Blocks(title=options.title, analytics_enabled=False, fill_width=True) as blocks:
+        with gr.Column(elem_id="tokendial"):
+            assets.widget("static/masthead.js", elem_id="td-masthead")
+            with gr.Tabs(selected=options.tabs[0], elem_id="td-tabs"):
+                with _tab("Chat", options, render_children=True):
+                    settings = chat.build(catalog, options)
+                parts = Parts(
+                    catalog=catalog,
+                    options=options,
+                    site=site,
+                    wire=wire,
+                    store=store,
+                    settings=settings,
+                )
+                with _tab("Lab", options):
+                    if "lab" in options.tabs:
+                        lab.build(parts)
+                with _tab("API", options):
+                    assets.widget("static/addresses.js")
+            Models(catalog, site, wire)
+            chat.register(parts)
+            lab.register(parts)
+            wire.render()
+        add_chat_endpoint(catalog)
+    blocks.max_threads = MAX_EVENTS
+    blocks.queue()._queue.sleep_when_free = QUEUE_POLL
+    launch_options = {
+        "theme": theme(),
+        "head": assets.head(_page_data(parts)),
+        "i18n": gradio_translations(),
+        "favicon_path": str(LOGO),
+        "footer_links": [],
+        "max_file_size": 1,  # files travel on the wire, so nothing may be uploaded
+    }
+    return Page(blocks, launch_options, store)
+
+
+def _tab(label: str, options: PageOptions, **more: Any) -> gr.Tab:
+    name = label.lower()
+    return gr.Tab(t(label), id=name, visible=name in options.tabs, elem_id=f"td-{name}", **more)
+
+
+def _open_store(options: PageOptions, site: Site) -> Store:
+    limit = SHARED_CONVERSATIONS if site.shared else MAX_CONVERSATIONS
+    if not options.store_conversations:
+        return Store(None, HOUR, limit)
+    days = options.keep_days or (SHARED_KEEP_DAYS if site.shared else None)
+    return Store(site.data_dir / "conversations.sqlite", days and days * DAY, limit)
+
+
+def _page_data(parts: Parts) -> dict[str, Any]:
+    """What the scripts know from the start. Every visitor can read it."""
+    options, site, store = parts.options, parts.site, parts.store
+    return {
+        "title": options.title,
+        "logo": "data:image/svg+xml;base64," + base64.b64encode(LOGO.read_bytes()).decode(),
+        "description": render_blocks(options.description),
+        "examples": options.examples,
+        "tabs": options.tabs,
+        "model": parts.catalog.default,
+        "system": opening_prompt(options),
+        "dials": describe_dials(),
+        "controls": list(parts.settings.dials.controls),
+        "shared": site.shared,
+        "needs_key": site.needs_key,
+        "endpoints": dict(site.endpoints),
+        "storage": {
+            "on": store.path is not None,
+            "path": None if site.shared or not store.path else str(store.path),
+            "days": store.lifetime and store.lifetime / DAY,
+        },
+        "translations": translations(),
+    }
