@@ -73,7 +73,7 @@ class TurnTaking:
 
 
 class TrainedTurns:
-    """The history of a model that was trained on slices (arXiv 2406.15718) and takes its own turns."""
+    """The history of a model that was trained to take its own turns (arXiv 2406.15718)."""
 
     def __init__(self) -> None:
         self.messages: list[Message] = []

@@ -59,8 +59,8 @@ class ServerOptions(BaseModel):
     trusted_proxies: list[str] = []
     """The address or network of a reverse proxy whose X-Forwarded headers are true. Repeatable."""
 
-    max_body: ByteSize = Field(default=ByteSize(8 * 2**20), ge=1024)
-    """The largest HTTP request body or upload."""
+    max_body: ByteSize = Field(default=ByteSize(16 * 2**20), ge=1024)
+    """The largest HTTP request body."""
     max_frame: ByteSize = Field(default=ByteSize(2**20), ge=1024)
     """The largest WebSocket or TCP message."""
     max_choices: int = Field(default=16, ge=1)

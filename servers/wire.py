@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from tokendial.core.errors import (
     Busy,
@@ -20,8 +21,8 @@ from tokendial.core.errors import (
 )
 
 Model = TypeVar("Model", bound=BaseModel)
-OWNER = "tokendial.owner"
-"""The key in an ASGI scope under which the guard leaves the caller's identity."""
+OWNER, USER = "tokendial.owner", "tokendial.user"
+"""Where in an ASGI scope the guard leaves the caller's identity, and their name if any."""
 
 _LONE_SURROGATE = re.compile(
     rb"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
@@ -48,6 +49,11 @@ class Refusal(TokendialError):
 def owner_of(connection: HTTPConnection) -> str:
     """For `Request.owner`: the signed-in user, or else the client's address."""
     return str(connection.scope[OWNER])
+
+
+def route_of(scope: Scope) -> str:
+    """The request's path, without the prefix that the app is mounted under."""
+    return str(scope["path"].removeprefix(scope.get("root_path", "")))
 
 
 async def read_json(request: Request) -> dict[str, Any]:
@@ -112,3 +118,11 @@ def error_response(error: TokendialError) -> Response:
         headers["WWW-Authenticate"] = "Bearer"
     body = to_json(error_body(error)).encode(errors="replace")
     return Response(body, status, headers, "application/json")
+
+
+async def refuse(error: TokendialError, scope: Scope, receive: Receive, send: Send) -> None:
+    """Answer a request, or a WebSocket's handshake, with an error."""
+    if scope["type"] == "http" or "websocket.http.response" in scope.get("extensions", {}):
+        await error_response(error)(scope, receive, send)
+    else:
+        await send({"type": "websocket.close"})  # which the server reports as a bare 403

@@ -1,0 +1,223 @@
+"""Settings in, running app out. `python app.py`, the `tokendial` command and a Space run this."""
+
+import asyncio
+import logging
+import os
+import threading
+import webbrowser
+from collections.abc import AsyncIterator, Mapping
+from contextlib import (
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    suppress,
+)
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import urlsplit
+
+from fastapi import FastAPI
+
+from tokendial import commands
+from tokendial.commands.progress import terminal_progress
+from tokendial.core.errors import SettingsError, TokendialError
+from tokendial.engines.catalog import Catalog
+from tokendial.engines.local import zerogpu
+from tokendial.engines.progress import Progress, Report, silent
+from tokendial.servers.api import Api
+from tokendial.servers.exposure import Exposure, exposure_of, on_space
+from tokendial.servers.host import Host
+from tokendial.servers.loader import Loader
+from tokendial.servers.ports import Role, address_of, open_ports
+from tokendial.servers.signals import sleep_forever, until_signalled
+from tokendial.settings import Settings
+from tokendial.ui.options import Site
+
+if TYPE_CHECKING:
+    import gradio
+
+__all__ = ["App", "main", "mount", "serve"]
+
+log = logging.getLogger(__name__)
+ADDRESSES: Mapping[Role, tuple[str, str]] = {
+    "page": ("http", "Page"),
+    "api": ("http", "API (/v1, /llm, /ws, /docs)"),
+    "ws": ("ws", "WebSocket chat"),
+    "duplex": ("ws", "Duplex chat"),
+    "tcp": ("tcp", "TCP chat"),
+}
+
+
+class App:
+    """The page and every server, in background threads. Use `with`, or `start` and `close`."""
+
+    catalog: Catalog
+    addresses: dict[Role, str]
+    """The URL of each open port: `page`, and any of `api`, `ws`, `duplex` and `tcp`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self._exposure = exposure_of(settings)
+        self._running = ExitStack()
+
+    @property
+    def url(self) -> str:
+        return self.addresses["page"]
+
+    def start(self, report: Report = silent) -> Self:
+        """Return once every port answers. The default model goes on loading, and tells `report`."""
+        settings = self.settings
+        with ExitStack() as running:
+            self.catalog = Catalog(settings, shared=self._exposure.shared)
+            running.callback(self.catalog.close)
+            if zerogpu.active():
+                zerogpu.start(self.catalog)
+            sockets = {r: running.enter_context(s) for r, s in open_ports(settings).items()}
+            self._exposure.ports = {listener.getsockname()[1] for listener in sockets.values()}
+            self.addresses = {r: f"{ADDRESSES[r][0]}://{address_of(s)}" for r, s in sockets.items()}
+            endpoints = {str(role): url for role, url in self.addresses.items() if role != "page"}
+
+            api = Api(self.catalog, settings, self._exposure)
+            site, self._blocks = _site(api, self.catalog, settings, endpoints, running)
+            makers = {"api": api.everything, "ws": api.chat, "duplex": api.duplex}
+            others = {s: makers[role]() for role, s in sockets.items() if role in makers}
+            tcp = api.tcp.serving(sockets["tcp"]) if "tcp" in sockets else None
+            lifespan = site.router.lifespan_context(site)
+            # Two loops, so that redrawing the page never holds up a program's stream.
+            hosts = [Host("tokendial-page", {sockets["page"]: site}, settings, lifespan)]
+            if others or tcp:
+                hosts.append(Host("tokendial-servers", others, settings, tcp))
+
+            warm_up = api.tcp.evaluate_persona if tcp else None
+            self._loader = Loader(self.catalog, report, warm_up)
+            running.callback(self._shut_down, hosts)
+            self._loader.start()
+            for host in hosts:
+                host.start()
+            self._running = running.pop_all()
+        return self
+
+    def wait_for_model(self) -> None:
+        """Wait until the default model is ready. Raises why, if it did not load."""
+        self._loader.wait()
+
+    def share(self) -> str:
+        """Open the tunnel that `settings.share` asks for, and return its public URL."""
+        from tokendial.servers.pagehost import open_tunnel
+
+        if not self.settings.share:
+            raise SettingsError("Start the app with share=True, so that its limits are in force.")
+        url = open_tunnel(self._blocks, urlsplit(self.url).netloc)
+        self._exposure.hosts.add(urlsplit(url).netloc)
+        return url
+
+    def close(self) -> None:
+        self._running.close()
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _shut_down(self, hosts: list[Host]) -> None:
+        self._loader.abandon()
+        for host in hosts:
+            host.stop()
+        self.catalog.close()  # live replies fail now, while their clients can still be told why
+        for host in hosts:
+            host.join()
+
+
+def serve(settings: Settings) -> None:
+    """Run the app from a terminal, until Ctrl-C or SIGTERM."""
+    logging.basicConfig(format="%(message)s")
+    app, announced = App(settings), threading.Event()
+    with until_signalled(), closing(app):
+        with terminal_progress() as show:
+            # A progress bar would overwrite the addresses, so it starts after them.
+            app.start(lambda progress: show(progress) if announced.is_set() else None)
+            _announce(app)
+            announced.set()
+            if (listing := app.catalog.listing()).state in ("loading", "building"):
+                show(Progress(listing.detail, listing.fraction))
+            with suppress(TokendialError):  # the loader has said why
+                app.wait_for_model()
+        if app.catalog.loaded():
+            print(f"Ready: {app.catalog.default}. Ctrl-C stops the app.", flush=True)
+        sleep_forever()
+
+
+def mount(app: FastAPI, path: str = "/chat", *, shared: bool = True, **settings: Any) -> None:
+    """Add the page and every HTTP and WebSocket route to your own app, under `path`.
+
+    `settings` are the flags, by their names in `tokendial.toml`. No port is opened, and the model
+    loads when `app` starts. Pass `shared=False` only if nobody else can reach `app`.
+    """
+    options, running = Settings(**settings), ExitStack()
+    exposure = Exposure(shared=shared, proxies=exposure_of(options).proxies, any_host=shared)
+    catalog = Catalog(options, shared=shared)
+    site, _ = _site(Api(catalog, options, exposure), catalog, options, {}, running)
+    running.callback(catalog.close)
+    outer = app.router.lifespan_context
+
+    @asynccontextmanager
+    async def lifespan(parent: FastAPI) -> AsyncIterator[Any]:
+        try:
+            async with outer(parent) as state, site.router.lifespan_context(site):
+                await asyncio.to_thread(Loader(catalog).start)
+                yield state
+        finally:
+            await asyncio.to_thread(running.close)
+
+    app.router.lifespan_context = lifespan
+    app.mount("/" + path.strip("/"), site)
+
+
+def main() -> int:
+    return commands.main()
+
+
+def _site(
+    api: Api, catalog: Catalog, settings: Settings, endpoints: dict[str, str], running: ExitStack
+) -> tuple[FastAPI, "gradio.Blocks"]:
+    """Every route, with the page behind them."""
+    # Gradio takes seconds to import, so a wrong flag or a busy port is reported first.
+    from tokendial.servers.pagehost import add_page, within_loop
+    from tokendial.ui.page import build_page
+
+    where = Site(
+        shared=catalog.shared,
+        data_dir=settings.data_dir,
+        needs_key=bool(settings.api_key),
+        endpoints=endpoints,
+    )
+    page, site = within_loop(lambda: build_page(catalog, settings, where)), api.everything()
+    running.callback(page.close)
+    within_loop(lambda: add_page(site, page.blocks, page.launch_options))
+    return site, page.blocks
+
+
+def _announce(app: App) -> None:
+    for role, url in app.addresses.items():
+        print(f"{ADDRESSES[role][1]:29}{url}", flush=True)
+    if on_space():
+        return
+    if not app.settings.no_browser:
+        threading.Thread(target=_open_browser, args=[app.url], daemon=True).start()
+    if app.settings.share:
+        try:
+            print(f"{'Public address':29}{app.share()}", flush=True)
+        except SettingsError as error:
+            log.warning("%s The app is running without one.", error)
+
+
+def _open_browser(url: str) -> None:
+    # Over SSH the only browser may be a text one, which would take over the terminal.
+    with suppress(webbrowser.Error, OSError):
+        browser = webbrowser.get()
+        if "BROWSER" in os.environ or type(browser) is not webbrowser.GenericBrowser:
+            browser.open(url)
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())

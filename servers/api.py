@@ -1,0 +1,78 @@
+"""Puts the protocols together behind the guard. To add one, list its module in `PROTOCOLS`."""
+
+from collections.abc import Iterable
+
+from fastapi import APIRouter, FastAPI, Request
+from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
+from starlette.responses import Response
+
+from tokendial.core.errors import TokendialError
+from tokendial.engines.catalog import Catalog
+from tokendial.servers import chat, duplex, health, llm, openai, ws
+from tokendial.servers.exposure import Exposure
+from tokendial.servers.guard import Guard
+from tokendial.servers.metrics import Metrics
+from tokendial.servers.openapi import Failure, add_docs
+from tokendial.servers.options import ServerOptions
+from tokendial.servers.tcp import PersonaChat
+from tokendial.servers.wire import Refusal, error_response
+
+PROTOCOLS = (openai.router, llm.router, ws.router, chat.router, duplex.router, health.router)
+ANY_PATH = "/{path:path}"
+CLIENT_CLOSED = 499
+_CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
+
+
+class Api:
+    """Makes the ASGI app of each port. They share one catalog, one guard and one set of metrics."""
+
+    def __init__(self, catalog: Catalog, options: ServerOptions, exposure: Exposure) -> None:
+        self._catalog = catalog
+        self._options = options
+        self._guard = Guard(options, exposure)
+        self._metrics = Metrics(catalog, self._guard.connections)
+        self.tcp = PersonaChat(catalog, options, self._guard.connections)
+
+    def everything(self) -> FastAPI:
+        """Every HTTP and WebSocket route."""
+        routers = [protocol(self._catalog, self._options) for protocol in PROTOCOLS]
+        app = self._guarded([*routers, self._metrics.router()])
+        add_docs(app, self._options)
+        return app
+
+    def chat(self) -> FastAPI:
+        return self._at_any_path(chat.router(self._catalog, self._options, ANY_PATH))
+
+    def duplex(self) -> FastAPI:
+        return self._at_any_path(duplex.router(self._catalog, self._options, ANY_PATH))
+
+    def _at_any_path(self, routes: APIRouter) -> FastAPI:
+        return self._guarded([routes, health.router(self._catalog, self._options)])
+
+    def _guarded(self, routers: Iterable[APIRouter]) -> FastAPI:
+        app = FastAPI(
+            title="Tokendial",
+            version="1",
+            description="WebSockets are at `/ws`, `/ws/chat` and `/ws/duplex`.",
+            openapi_url=None,
+            middleware=self._guard.middleware,
+            responses={"default": {"model": Failure, "description": "A refusal or a failure."}},
+            exception_handlers=dict.fromkeys(
+                (TokendialError, HTTPException, ClientDisconnect), _answer
+            ),
+        )
+        for routes in routers:
+            app.include_router(routes)
+        return app
+
+
+async def _answer(request: Request, error: Exception) -> Response:
+    if isinstance(error, TokendialError):
+        return error_response(error)
+    if not isinstance(error, HTTPException):
+        return Response(status_code=CLIENT_CLOSED)
+    status, hint = error.status_code, ". /docs lists the routes." * (error.status_code != 413)
+    response = error_response(Refusal(status, _CODES.get(status, "error"), error.detail + hint))
+    response.headers.update(error.headers or {})
+    return response
