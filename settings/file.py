@@ -14,6 +14,8 @@ from tokendial.settings.model import Settings
 
 DEFAULT_PATH = Path("tokendial.toml")
 MAX_BYTES = 2**20
+SOURCES = ("model", "trust_remote_code", "prompt_format", "remote_tokenizer")
+"""Settings whose values are paths if such a path exists, and names otherwise."""
 
 
 class ConfigFile:
@@ -36,7 +38,7 @@ class ConfigFile:
 
     def place(self, location: Location) -> str:
         lines = self.text.split("\n")
-        found, skip = 0, 0
+        found = 0
         for step, following in zip(location, [*location[1:], None], strict=True):
             if isinstance(step, int):
                 continue
@@ -54,13 +56,15 @@ class ConfigFile:
             return value
         if fields.is_list(field) and not isinstance(value, list):
             value = [value]
-        if name == "model":
-            return [self._beside(spec) if isinstance(spec, str) else spec for spec in value]
+        if name in SOURCES:
+            return list(map(self._beside, value)) if fields.is_list(field) else self._beside(value)
         if isinstance(value, str) and Path in fields.alternatives(field.annotation):
             return self.path.parent / Path(value).expanduser()
         return value
 
-    def _beside(self, spec: str) -> str:
+    def _beside(self, spec: object) -> object:
+        if not isinstance(spec, str):
+            return spec
         try:
             engine, source = split_spec(spec)
             local = source and (self.path.parent / source.partition("#")[0]).exists()
@@ -80,6 +84,6 @@ def _read(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise SettingsError(f"{path} is over 1 MB, so it is hardly a settings file.")
     try:
-        return re.sub(r"\r\n?", "\n", decode_text(data))
+        return decode_text(data, str(path))
     except TokendialError as error:
-        raise SettingsError(f"{path}: {error}") from None
+        raise SettingsError(str(error)) from None

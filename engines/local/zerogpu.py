@@ -58,7 +58,8 @@ def start(catalog: Catalog) -> None:
 
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    signal = gradio.Blocks(analytics_enabled=False)
+    with gradio.Blocks(analytics_enabled=False) as signal:
+        pass
     signal.launch(
         server_name="127.0.0.1",
         server_port=port,

@@ -1,0 +1,48 @@
+"""Splits the user's settings into a Space's `tokendial.toml`, its secrets, and what stays home."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import tomlkit
+from pydantic import SecretStr
+
+from tokendial.commands.space.models import Model
+from tokendial.settings import Settings, fields
+from tokendial.settings.model import PREFIX, LaunchOptions
+
+THIS_MACHINE_ONLY = {
+    *LaunchOptions.model_fields,
+    *("host", "port", "api_port", "ws_port", "duplex_port", "tcp_port", "share", "trusted_proxies"),
+    *("data_dir", "threads", "device", "gpus", "gpu_layers", "memory_limit", "cache_tokens"),
+    "engine",  # each model names its own
+}
+SECRET = {n for n, field in Settings.model_fields.items() if fields.is_secret(field.annotation)}
+
+
+def files(settings: Settings, models: Sequence[Model]) -> dict[str, bytes]:
+    """`tokendial.toml`, and the file that it may point to."""
+    values = settings.model_dump(
+        mode="json", exclude=THIS_MACHINE_ONLY | SECRET, exclude_unset=True, exclude_none=True
+    )
+    values["model"] = [f"{model.engine}:{model.source}" for model in models]
+    if trusted := settings.trust_remote_code:
+        values["trust_remote_code"] = [m.source for m in models if m.original in trusted]
+    written = {}
+    if (template := Path(settings.prompt_format or "").expanduser()).is_file():
+        values["prompt_format"] = "prompt_format.jinja"
+        written["prompt_format.jinja"] = template.read_bytes()
+    return written | {"tokendial.toml": tomlkit.dumps(values).encode()}
+
+
+def secrets(settings: Settings) -> dict[str, str]:
+    """The variables that carry the secret settings."""
+    values = settings.model_dump(include=SECRET)
+    return {PREFIX + name.upper(): _text(value) for name, value in values.items() if value}
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    return json.dumps(value, default=SecretStr.get_secret_value)

@@ -1,0 +1,197 @@
+"""All that `tokendial space` asks of the hub: as the user to upload, as the Space to read."""
+
+import contextlib
+import time
+from collections import deque
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+import httpx
+from huggingface_hub import (
+    CommitOperationAdd,
+    CommitOperationDelete,
+    HfApi,
+    SpaceHardware,
+    errors,
+    get_token,
+    hf_hub_url,
+)
+
+from tokendial.commands.space.target import Target
+from tokendial.core.errors import ModelError, TokendialError
+from tokendial.engines.progress import Progress, Report
+
+POLL_SECONDS = 2
+PATIENCE_SECONDS = 40 * 60
+LOG_LINES = 40
+STUCK = ("NO_APP_FILE", "CONFIG_ERROR", "BUILD_ERROR", "RUNTIME_ERROR", "PAUSED", "DELETING")
+NO_MODEL = ("failed", "unavailable")
+SIGN_IN = "Run `hf auth login` with a token that may write."
+
+
+class HubError(TokendialError):
+    """The hub refused or could not be reached, or the Space did not start."""
+
+
+class Hub:
+    def __init__(self, read_token: str | None) -> None:
+        self._user = HfApi()
+        # Never the user's own token: what works only with that would fail on the Space.
+        self._space = HfApi(token=read_token or False)
+        self._has_read_token = bool(read_token)
+
+    def page(self, space: str) -> str:
+        return f"{self._user.endpoint}/spaces/{space}"
+
+    def require_sign_in(self) -> None:
+        if not get_token():
+            raise HubError(f"You are not signed in to Hugging Face. {SIGN_IN}")
+        with _explained("sign in", SIGN_IN):
+            self._user.whoami()
+        if self._has_read_token:
+            with _explained("use the --read-token", "Check that it is whole and still valid."):
+                token = self._space.whoami().get("auth", {}).get("accessToken", {})
+            if token.get("role") == "write":
+                raise HubError("That --read-token can write. Make a read token for the Space.")
+
+    def list_model(self, name: str) -> tuple[dict[str, int], bool]:
+        """The sizes of a model's files, and whether anyone may read them."""
+        with _explained(f"look up {name}"):
+            try:
+                info = self._space.model_info(name, files_metadata=True, timeout=30)
+                if info.gated:
+                    self._space.auth_check(name)
+            except errors.HfHubHTTPError as error:
+                if error.response.status_code not in (401, 403, 404):
+                    raise
+                fix = "get access for the token" if self._has_read_token else "add --read-token"
+                raise ModelError(
+                    f"The Space could not read {name}. Check the spelling. If it is private or "
+                    f"gated, {fix}."
+                ) from None
+            sizes = {
+                f.rfilename: f.size or self._size(name, f.rfilename) for f in info.siblings or ()
+            }
+        return sizes, not (info.private or info.gated)
+
+    def fetch(self, name: str, file: str) -> Path:
+        with _explained(f"read {file} of {name}"):
+            return Path(self._space.hf_hub_download(name, file))
+
+    def upload_model(
+        self, name: str, files: Mapping[str, Path], *, private: bool, report: Report
+    ) -> None:
+        report(Progress(f"Uploading the model to {name}"))
+        with _explained(f"upload {name}", SIGN_IN):
+            self._user.create_repo(name, private=private, exist_ok=True)
+            if private and not self._user.model_info(name).private:
+                raise HubError(f"{name} exists and is public. Make it private, or delete it.")
+            self._commit(name, "model", files, replacing=(".gguf", ".safetensors", ".bin", ".json"))
+        self.list_model(name)
+
+    def push(
+        self,
+        space: str,
+        target: Target,
+        files: Mapping[str, bytes],
+        secrets: Mapping[str, str],
+        *,
+        private: bool,
+        report: Report,
+    ) -> str:
+        """Make or update the Space, and return the commit."""
+        report(Progress(f"Uploading the Space to {space}"))
+        hardware = SpaceHardware(target.hardware) if target.hardware else None
+        with _explained(f"push to {space}", SIGN_IN):
+            self._user.create_repo(
+                space,
+                repo_type="space",
+                space_sdk=target.sdk,
+                space_hardware=hardware,
+                private=private or None,
+                exist_ok=True,
+            )
+            if private and not self._user.space_info(space).private:
+                raise HubError(f"{space} exists and is public. Make it private in its settings.")
+            if hardware and self._user.get_space_runtime(space).requested_hardware != hardware:
+                self._user.request_space_hardware(space, hardware)
+            for key, value in secrets.items():  # first, so that the app never starts unguarded
+                self._user.add_space_secret(space, key, value)
+            return self._commit(space, "space", files, replacing=("tokendial/", "tokendial-"))
+
+    def wait(self, space: str, commit: str, report: Report) -> str:
+        """Wait until this commit answers, and return its address. A failure shows the log."""
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        state, stuck = "waiting for its build", 0
+        while time.monotonic() < deadline:
+            report(Progress(f"The Space is {state}"))
+            with _explained(f"watch {self.page(space)}"):
+                info = self._user.space_info(space)
+            runtime = info.runtime.raw if info.runtime else {}
+            stage = runtime.get("stage", "BUILDING")
+            if stage == "RUNNING" and runtime.get("sha", commit) != commit:
+                stage = "BUILDING"  # the one before is still up
+            stuck = stuck + 1 if stage in STUCK else 0
+            if stuck > 3:  # just after a push, the stage may still be that of the commit before
+                raise HubError(self._failure(space, stage, runtime.get("errorMessage")))
+            state = "building" if "BUILDING" in stage else "starting"
+            if stage == "RUNNING" and info.host:
+                if self._healthy(space, info.host, private=bool(info.private)):
+                    return info.host
+                state = "loading its model"
+            time.sleep(POLL_SECONDS)
+        raise HubError(f"After 40 minutes the Space is still {state}. See {self.page(space)}")
+
+    def _healthy(self, space: str, host: str, *, private: bool) -> bool:
+        headers = {"Authorization": f"Bearer {get_token()}"} if private else {}
+        with contextlib.suppress(httpx.HTTPError, ValueError, AttributeError):
+            response = httpx.get(f"{host}/health", headers=headers, timeout=10)
+            if response.status_code == 503 and response.json().get("status") in NO_MODEL:
+                raise HubError(self._failure(space, "RUNTIME_ERROR", response.json().get("reason")))
+            return response.status_code == 200
+        return False
+
+    def _failure(self, space: str, stage: str, reason: str | None) -> str:
+        tail: deque[str] = deque(maxlen=LOG_LINES)
+        with contextlib.suppress(Exception):  # the verdict matters more than its log
+            logs = self._user.fetch_space_logs(space, build=stage != "RUNTIME_ERROR")
+            tail.extend(line for chunk in logs for line in chunk.splitlines())
+        verdict = f"The Space did not start ({stage.lower().replace('_', ' ')}). {reason or ''}"
+        return "\n".join([verdict.strip(), *tail, f"See {self.page(space)}"])
+
+    def _size(self, name: str, file: str) -> int:
+        """A mirror may list no sizes. Only those of weights matter."""
+        if not file.lower().endswith((".safetensors", ".bin", ".gguf")):
+            return 0
+        url = hf_hub_url(name, file, endpoint=self._space.endpoint)
+        return self._space.get_hf_file_metadata(url=url).size or 0
+
+    def _commit(
+        self, name: str, kind: str, files: Mapping[str, bytes | Path], replacing: tuple[str, ...]
+    ) -> str:
+        """Upload `files`, and delete what else there starts or ends with one of `replacing`."""
+        there = self._user.list_repo_files(name, repo_type=kind)
+        stale = [f for f in there if f.startswith(replacing) or f.endswith(replacing)]
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
+            *(CommitOperationDelete(file) for file in stale if file not in files),
+            *(CommitOperationAdd(file, data) for file, data in files.items()),
+        ]
+        return self._user.create_commit(
+            name, operations, commit_message="Upload with tokendial space", repo_type=kind
+        ).oid
+
+
+@contextlib.contextmanager
+def _explained(doing: str, if_refused: str = "") -> Iterator[None]:
+    try:
+        yield
+    except TokendialError:
+        raise
+    except errors.HfHubHTTPError as error:
+        status = error.response.status_code
+        said = (error.server_message or f"the hub answered {status}").rstrip(".")
+        fix = if_refused if status in (401, 403) else ""
+        raise HubError(f"Could not {doing}: {said}. {fix}".strip()) from None
+    except Exception as error:  # the client's network errors have no base of their own
+        cause = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
+        raise HubError(f"Could not {doing}: {cause}.") from error

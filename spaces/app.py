@@ -1,0 +1,10 @@
+"""Made by `tokendial space`. The settings are in tokendial.toml."""
+
+import os
+from pathlib import Path
+
+from tokendial.commands import main
+
+if __name__ == "__main__":
+    os.chdir(Path(__file__).parent)
+    raise SystemExit(main())

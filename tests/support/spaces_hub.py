@@ -1,0 +1,138 @@
+"""A local stand-in for the parts of the hub that a push uses: repositories, secrets and builds."""
+
+import base64
+import hashlib
+import json
+import re
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote, urlsplit
+
+TOKENS = {"hf_writer": "write", "hf_reader": "read"}
+COMMIT = "ab" * 20
+
+
+@dataclass
+class Repo:
+    files: dict[str, bytes] = field(default_factory=dict)
+    private: bool = False
+    gated: bool = False
+    sizes: dict[str, int] = field(default_factory=dict)
+    """Sizes to claim in place of the true ones."""
+    created_with: dict = field(default_factory=dict)
+    secrets: dict[str, str] = field(default_factory=dict)
+    secrets_at_commit: set[str] = field(default_factory=set)
+
+
+class SpacesHub(ThreadingHTTPServer):
+    """`stages` and `health` are played in order, and the last one stays."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.repos: dict[tuple[str, str], Repo] = {}
+        self.stages = ["BUILDING", "APP_STARTING", "RUNNING"]
+        self.health = [(503, {"status": "loading"}), (200, {"status": "ok"})]
+        self.logs = {"build": [], "run": []}
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def close(self):
+        self.shutdown()
+        self.server_close()
+
+
+def _play(script):
+    return script.pop(0) if len(script) > 1 else script[0]
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        path = unquote(urlsplit(self.path).path)
+        self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        self.role = TOKENS.get(self.headers.get("Authorization", "").removeprefix("Bearer "))
+        status, body, *headers = self._route(path)
+        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        self.send_response(status)
+        for key, value in {"Content-Length": len(data), **dict(*headers)}.items():
+            self.send_header(key, value)
+        self.end_headers()
+        if self.command != "HEAD":
+            self.wfile.write(data)
+
+    do_HEAD = do_POST = do_GET
+
+    def _route(self, path):
+        if path == "/running-space/health":
+            return _play(self.server.health)
+        if path == "/api/whoami-v2" and self.role:
+            return 200, {"name": "me", "auth": {"accessToken": {"role": self.role}}}
+        if path == "/api/whoami-v2" or (self.command == "POST" and self.role != "write"):
+            return 401, {"error": "Invalid credentials"}
+        if path == "/api/validate-yaml":
+            return 200, {}
+        if path == "/api/repos/create":
+            return self._create(json.loads(self.body))
+        kind, name, rest = re.fullmatch(r"(?:/api/(\w+)s)?/([^/]+/[^/]+)/?(.*)", path).groups()
+        repo = self.server.repos.get((kind or "model", name))
+        if repo is None or ((repo.private or (repo.gated and rest)) and not self.role):
+            return 401, {"error": "Repository not found"}, {"X-Error-Code": "RepoNotFound"}
+        action, _, rest = rest.partition("/")
+        return getattr(self, f"_{action.replace('-', '_') or 'info'}")(name, repo, rest)
+
+    def _create(self, request):
+        kind, name = request.get("type", "model"), f"{request['organization']}/{request['name']}"
+        is_new = (kind, name) not in self.server.repos
+        repo = Repo(private=request.get("visibility") == "private", created_with=request)
+        self.server.repos.setdefault((kind, name), repo)
+        return 200 if is_new else 409, {"url": f"{self.server.url}/{kind}s/{name}"}
+
+    def _info(self, name, repo, rest):
+        sizes = {file: len(data) for file, data in repo.files.items()} | repo.sizes
+        info = {"id": name, "sha": COMMIT, "private": repo.private, "gated": repo.gated and "auto"}
+        info["siblings"] = [{"rfilename": file, "size": size} for file, size in sizes.items()]
+        if "/api/spaces/" in self.path:
+            info["runtime"] = {"stage": _play(self.server.stages)}
+            info["host"] = f"{self.server.url}/running-space"
+        return 200, info
+
+    def _runtime(self, name, repo, rest):
+        return 200, {
+            "stage": "BUILDING",
+            "hardware": {"requested": repo.created_with.get("hardware")},
+        }
+
+    def _auth_check(self, name, repo, rest):
+        return 200, {}
+
+    def _resolve(self, name, repo, rest):
+        data = repo.files[rest.partition("/")[2]]
+        return 200, data, {"ETag": f'"{hashlib.sha1(data).hexdigest()}"', "X-Repo-Commit": COMMIT}
+
+    def _tree(self, name, repo, rest):
+        return 200, [{"type": "file", "path": path, "size": 1, "oid": "0"} for path in repo.files]
+
+    def _secrets(self, name, repo, rest):
+        secret = json.loads(self.body)
+        repo.secrets[secret["key"]] = secret["value"]
+        return 200, {}
+
+    def _preupload(self, name, repo, rest):
+        plain = {"uploadMode": "regular", "shouldIgnore": False}
+        return 200, {"files": [file | plain for file in json.loads(self.body)["files"]]}
+
+    def _commit(self, name, repo, rest):
+        repo.secrets_at_commit = set(repo.secrets)
+        for line in map(json.loads, self.body.splitlines()):
+            if line["key"] == "file":
+                repo.files[line["value"]["path"]] = base64.b64decode(line["value"]["content"])
+            elif line["key"] == "deletedFile":
+                del repo.files[line["value"]["path"]]
+        return 200, {"commitOid": COMMIT, "commitUrl": f"{self.server.url}/{name}/commit/{COMMIT}"}
+
+    def _logs(self, name, repo, rest):
+        events = (f"data: {json.dumps({'data': line})}\n\n" for line in self.server.logs[rest])
+        return 200, "".join(events).encode(), {"Content-Type": "text/event-stream"}
+
+    def log_message(self, *arguments):
+        pass

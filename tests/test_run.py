@@ -1,0 +1,116 @@
+"""What `./run` decides. Its environment's Python is a script that only records its arguments."""
+
+import os
+import shutil
+import sys
+
+import pytest
+
+from tests.support import venvs
+
+MAKE_VENV = """
+import pathlib, shutil, sys
+python = pathlib.Path(sys.argv[1], "bin", "python")
+python.parent.mkdir(parents=True, exist_ok=True)
+for name in ("python", "lint-imports"):
+    shutil.copy(pathlib.Path(__file__).with_name("recorder"), python.with_name(name))
+"""
+RECORDER = """#!/bin/sh
+echo "${0##*/} $*" >> "$CALLS"
+case "$*" in *"${FAIL:-nothing}"*) exit 1;; esac
+"""
+START = "python -P -m tokendial.commands"
+
+
+class Checkout:
+    def __init__(self, folder):
+        self.root, self.tools = folder / "a checkout", folder / "tools"
+        for name in ("run", "pyproject.toml", "requirements.txt", "engines/nvidia.py"):
+            (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(venvs.ROOT / name, self.root / name)
+        self.tools.mkdir()
+        (self.tools / "venv.py").write_text(MAKE_VENV)
+        self._program("recorder", RECORDER)
+
+    def add_gpu(self, cuda):
+        self._program(
+            "nvidia-smi", f"#!/bin/sh\necho '| Driver Version: 1  CUDA Version: {cuda} |'"
+        )
+
+    def run(self, *arguments, status=0, fail=""):
+        """The calls that it made. Its output is kept in `output`."""
+        calls = self.tools / "calls"
+        calls.write_text("")
+        env = venvs.environment(PATH=self.tools, PYTHONPATH=self.tools, CALLS=calls, FAIL=fail)
+        self.output = venvs.run(
+            sys.executable, self.root / "run", *arguments, status=status, env=env
+        )
+        return calls.read_text().splitlines()
+
+    def _program(self, name, text):
+        (self.tools / name).write_text(text)
+        (self.tools / name).chmod(0o755)
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    return Checkout(tmp_path)
+
+
+def test_the_script_can_be_run_by_name():
+    assert os.access(venvs.ROOT / "run", os.X_OK)
+
+
+@pytest.mark.parametrize(("cuda", "build"), [(None, "cpu"), ("12.4", "cu126"), ("13.2", "cu130")])
+def test_the_first_start_installs_the_torch_that_suits_the_machine(checkout, cuda, build):
+    if cuda:
+        checkout.add_gpu(cuda)
+    *installs, start = checkout.run("--port", "1")
+    if sys.platform != "darwin":
+        assert installs[0].endswith(f"/whl/{build}")
+    assert installs[-1].endswith("--editable .")
+    assert not [call for call in installs if "llama" in call], "nobody waits for a compiler"
+    assert start == f"{START} --port 1"
+
+
+def test_a_second_start_runs_no_pip_until_the_requirements_change(checkout):
+    checkout.run()
+    assert checkout.run() == [START]
+    with (checkout.root / "pyproject.toml").open("a") as file:
+        file.write("# changed\n")
+    assert checkout.run()[-2].endswith("--editable .")
+
+
+def test_an_index_that_is_out_of_reach_is_no_obstacle(checkout):
+    assert checkout.run(fail="--index-url")[-1] == START
+
+
+def test_a_failed_install_is_told_and_tried_again(checkout):
+    assert START not in checkout.run(fail="--editable", status=2)
+    assert "pip could not install Tokendial" in checkout.output
+    assert checkout.run()[-2].endswith("--editable .")
+
+
+@pytest.mark.parametrize("flags", [["--engine", "lmdeploy"], ["--model=lmdeploy-server:a/b"]])
+def test_lmdeploy_gets_its_own_environment_or_the_reason_why_not(checkout, flags):
+    assert checkout.run(*flags, status=2) == []
+    assert "needs an NVIDIA GPU" in checkout.output
+    assert "--model openai:" in checkout.output
+    checkout.add_gpu("12.8")
+    assert checkout.run(*flags)[0].endswith("--editable .[lmdeploy]")
+    assert [path.name for path in checkout.root.glob(".venv*")] == [".venv-lmdeploy"]
+
+
+def test_every_check_runs_and_any_one_fails_the_whole(checkout):
+    checkout.run("test")
+    calls = checkout.run("test", fail="ruff format", status=1)
+    assert [" ".join(call.split()[:4]).partition(" --")[0] for call in calls] == [
+        "python -m tokendial.commands build",
+        "python -m ruff check",
+        "python -m ruff format",
+        "python -m mypy",
+        "lint-imports",
+        "python -m pytest",
+    ]
+    assert "Failed: ruff format." in checkout.output
+    assert checkout.run("test", "-k", "stop")[1:] == ["python -m pytest -k stop"]
