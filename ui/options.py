@@ -44,6 +44,11 @@ class PageOptions(LabOptions):
     keep_days: float | None = Field(default=None, gt=0)
     """Days after which an untouched conversation is deleted: never, or 7 on a shared app."""
 
+    @property
+    def prompts(self) -> list[str]:
+        """The owner's system prompts. A visitor starts with the first."""
+        return [text for text in (self.system_prompt, *(p.prompt for p in self.personas)) if text]
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Site:

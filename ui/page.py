@@ -17,7 +17,6 @@ from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models import Models
 from tokendial.ui.options import SHARED_KEEP_DAYS, PageOptions, Site
 from tokendial.ui.parts import Parts
-from tokendial.ui.settings import opening_prompt
 from tokendial.ui.text import gradio_translations, t, translations
 from tokendial.ui.theme import theme
 from tokendial.ui.wire import Wire
@@ -105,7 +104,7 @@ def _page_data(parts: Parts) -> dict[str, Any]:
         "examples": options.examples,
         "tabs": options.tabs,
         "model": parts.catalog.default,
-        "system": opening_prompt(options),
+        "prompts": options.prompts,
         "dials": describe_dials(),
         "controls": list(parts.settings.dials.controls),
         "shared": site.shared,

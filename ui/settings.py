@@ -103,7 +103,7 @@ class SettingsPanel:
             list(prompts), value=first, label=t("Persona"), visible=bool(prompts), interactive=True
         )
         self._system = gr.Textbox(
-            opening_prompt(options),
+            next(iter(options.prompts), ""),
             label=t("System prompt"),
             placeholder=t("How should the model behave?"),
             lines=2,
@@ -138,11 +138,6 @@ class SettingsPanel:
             if name in wanted:
                 changes[control]["value"] = wanted[name]
         return updates | {control: gr.update(**change) for control, change in changes.items()}
-
-
-def opening_prompt(options: PageOptions) -> str:
-    """The system prompt that a visitor starts with."""
-    return options.system_prompt or next((persona.prompt for persona in options.personas), "")
 
 
 def _availability(info: EngineInfo | None, feature: str, help_text: str) -> dict[str, Any]:

@@ -7,6 +7,7 @@ import gradio as gr
 from tokendial.engines.catalog import Catalog
 from tokendial.ui import assets
 from tokendial.ui.chat.history import History
+from tokendial.ui.chat.reading import Reader
 from tokendial.ui.chat.turn import reply
 from tokendial.ui.options import PageOptions
 from tokendial.ui.parts import Parts
@@ -24,4 +25,5 @@ def build(catalog: Catalog, options: PageOptions) -> SettingsPanel:
 
 def register(parts: Parts) -> None:
     History(parts.store, parts.wire)
+    Reader(parts)
     parts.wire.stream("chat.reply", partial(reply, parts), parts.settings.inputs)

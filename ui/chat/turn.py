@@ -14,9 +14,11 @@ from pydantic import BaseModel, Field
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
+from tokendial.core.events import Event
 from tokendial.core.lab import trace
 from tokendial.core.request import Request
-from tokendial.engines import Engine, Stream
+from tokendial.engines import Engine
+from tokendial.ui.chat import delivery
 from tokendial.ui.chat.draft import Draft
 from tokendial.ui.chat.views import message_views
 from tokendial.ui.conversations.tree import Attachment, Conversation, Id, Node
@@ -25,7 +27,6 @@ from tokendial.ui.parts import Parts
 from tokendial.ui.settings import Choices
 from tokendial.ui.wire import Call, Json
 
-PATCH_INTERVAL = 0.1
 SAVE_INTERVAL = 1.0
 """The most of a reply, in seconds, that killing the app can lose."""
 MAX_TEXT, MAX_ATTACHMENTS = 1_000_000, 8
@@ -50,6 +51,7 @@ class Ask(BaseModel):
     branch: Branch | None = None
     tokens: bool = False
     """Whether the token view is on."""
+    live: bool = False
 
 
 async def reply(parts: Parts, call: Call) -> AsyncGenerator[Json, None]:
@@ -74,23 +76,21 @@ class Turn:
         choices = parts.settings.read(call.values)
         self._conversation = conversation = parts.store.load(call.owner, ask.conversation)
         conversation.system = choices.system
-        self._asked = (
-            [conversation.add(_question(conversation, ask))] if ask.text is not None else []
-        )
+        self._asked = [] if ask.text is None else [conversation.add(_question(conversation, ask))]
         parent = self._asked[0].id if self._asked else ask.parent
-        self._request = build_request(conversation, parent, choices, engine, call.owner)
+        self._request = _request_for(conversation, parent, choices, engine, call.owner)
         origin = self._branch(ask.branch, engine) if ask.branch else None
         self._draft = Draft(self._request, engine.info, parent, origin)
-        self._model = choices.model
+        self._model, self._info = choices.model, engine.info
         self._stored = False
+        self._save_at = 0.0
 
     async def run(self) -> AsyncGenerator[Json, None]:
         record = self._draft.record
         try:
-            with await self._parts.catalog.astream(self._model, self._request) as stream:
-                self._call.on_stop(stream.cancel)
-                async with aclosing(self._follow(stream)) as patches:
-                    async for patch in patches:
+            async with aclosing(self._batches()) as batches:
+                async for events in batches:
+                    if patch := await self._take(events):
                         yield patch
         except TokendialError as error:
             if not self._stored:
@@ -102,23 +102,28 @@ class Turn:
                 await asyncio.shield(asyncio.to_thread(self._save, self._draft.trace))
         yield await asyncio.to_thread(self._show, [self._draft.node()])
 
-    async def _follow(self, stream: Stream) -> AsyncGenerator[Json, None]:
-        saved = 0.0
-        async for events in stream.abatches(PATCH_INTERVAL):
-            opening = (
-                [] if self._stored else [*self._asked, self._conversation.add(self._draft.node())]
-            )
-            shown = self._show(opening) if opening else {}  # still empty: the patch fills it
-            patch = self._draft.add(events)
-            if opening:
-                await asyncio.to_thread(self._store, opening)
-            if "used" in patch and time.monotonic() - saved > SAVE_INTERVAL:
-                await asyncio.to_thread(self._save)
-                saved = time.monotonic()
-            if "used" in patch and self._ask.tokens:
-                patch |= self._draft.new_steps()
-            if shown or patch:
-                yield shown | patch
+    def _batches(self) -> delivery.Batches:
+        trained = self._ask.live and self._info.prompt_format == delivery.TRAINED_FORMAT
+        source = delivery.in_slices if trained else delivery.written
+        batches = source(self._parts.catalog, self._model, self._request, self._call)
+        return delivery.spoken(batches, self._call) if self._ask.live else batches
+
+    async def _take(self, events: list[Event]) -> Json:
+        patch = {} if self._stored else await asyncio.to_thread(self._open)
+        patch |= self._draft.add(events)
+        if "used" in patch and self._ask.tokens:
+            patch |= self._draft.new_steps()
+        if time.monotonic() >= self._save_at:
+            await asyncio.to_thread(self._save)
+            self._save_at = time.monotonic() + SAVE_INTERVAL
+        return patch
+
+    def _open(self) -> Json:
+        """Store and show the question, and a reply that is still empty."""
+        nodes = [*self._asked, self._conversation.add(self._draft.node())]
+        self._parts.store.add(self._call.owner, self._conversation, nodes)
+        self._stored = True
+        return self._show(nodes)
 
     def _branch(self, branch: Branch, engine: Engine) -> trace.Trace | None:
         node = self._conversation.node(branch.message)
@@ -140,17 +145,13 @@ class Turn:
     def _show(self, nodes: list[Node]) -> Json:
         return {"messages": message_views(self._conversation, nodes)}
 
-    def _store(self, nodes: list[Node]) -> None:
-        self._parts.store.add(self._call.owner, self._conversation, nodes)
-        self._stored = True
-
     def _save(self, tokens: trace.Trace | None = None) -> None:
         self._parts.store.update(
             self._call.owner, self._conversation.id, self._draft.node(), tokens
         )
 
 
-def build_request(
+def _request_for(
     conversation: Conversation, last: str | None, choices: Choices, engine: Engine, owner: str
 ) -> Request:
     return Request(

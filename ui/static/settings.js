@@ -22,7 +22,7 @@ let queue = new Promise((resolve) => (finish = resolve));
 class Settings extends Emitter {
   schema = tokendial.data.dials;
   model = tokendial.data.model;
-  system = tokendial.data.system;
+  system = tokendial.data.prompts[0] ?? "";
 
   /** The dials that a request would carry, as the APIs name them. */
   dials() {

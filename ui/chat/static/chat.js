@@ -15,6 +15,7 @@ class Chat extends Emitter {
   /** A message that was sent, and that the engine has not accepted yet. */
   pending = null;
   showsTokens = saved.get("tokens") ?? false;
+  live = false;
   #run = null;
   #ended = Promise.resolve();
 
@@ -96,18 +97,16 @@ class Chat extends Emitter {
     this.emit("messages");
   }
 
-  /** Runs a stream that adds to this conversation. Resolves to whether it added anything. */
-  async follow(name, args, pending = null) {
+  /** See `Ask` in ui/chat/turn.py. Resolves to whether the engine accepted it. */
+  async #reply(ask) {
     await settings.settled();
-    await this.stop();
-    this.#run = stream(name, { conversation: this.id, tokens: this.showsTokens, ...args });
-    this.pending = pending;
+    do await this.stop();
+    while (this.busy); // two clicks may both have waited for the same reply to stop
+    const modes = { tokens: this.showsTokens, live: this.live && !ask.branch };
+    this.#run = stream("chat.reply", { conversation: this.id, ...modes, ...ask });
+    this.pending = ask;
     this.emit("busy");
     return (this.#ended = this.#read(this.#run));
-  }
-
-  #reply(ask) {
-    return this.follow("chat.reply", ask, ask);
   }
 
   async #read(run) {

@@ -14,7 +14,7 @@ export class Composer {
   #chips = h(".td-chips");
   #error = h(".td-error", { role: "alert" });
   #picker = h("input", { type: "file", multiple: true, hidden: true });
-  #send = iconButton("send", t("Send"), () => this.#submit(), { "data-main": true });
+  #send = iconButton("send", t("Send"), () => this.submit(), { "data-main": true });
   #stop = iconButton("stop", t("Stop"), () => chat.stop(), { "data-main": true });
   input = h("textarea", { rows: 1, dir: "auto", "aria-label": t("Message"), value: saved.get("draft") });
   tools = h(".td-composer-tools",
@@ -26,11 +26,11 @@ export class Composer {
   /** `onEditLast` is for the up arrow in an empty box. */
   constructor(onEditLast) {
     this.input.placeholder = t("Write a message");
-    this.input.addEventListener("input", () => this.changed());
+    this.input.addEventListener("input", () => this.#changed());
     this.input.addEventListener("keydown", (event) => {
       // A phone's keyboard has no Shift+Enter, so there Enter makes a new line.
       const sends = !event.shiftKey && (!TOUCH.matches || event.ctrlKey || event.metaKey);
-      if (isEnter(event) && sends) this.#submit();
+      if (isEnter(event) && sends) this.submit();
       else if (event.key === "ArrowUp" && !this.input.value && !chat.busy) onEditLast();
       else return;
       event.preventDefault();
@@ -51,7 +51,7 @@ export class Composer {
     if (!TOUCH.matches) this.input.focus({ preventScroll: true });
   }
 
-  changed() {
+  #changed() {
     saved.set("draft", this.input.value.slice(0, 100_000));
     this.#send.disabled = !this.input.value.trim() && !this.#attachments.length;
     this.#grow();
@@ -62,7 +62,7 @@ export class Composer {
     if (this.input.value) this.input.style.height = `${this.input.scrollHeight}px`;
   }
 
-  #submit() {
+  submit() {
     if (this.#send.disabled || chat.busy) return;
     chat.send(this.input.value.trimEnd(), this.#attachments);
     this.input.value = "";
@@ -76,7 +76,7 @@ export class Composer {
     this.#stop.hidden = !chat.busy;
     if (chat.busy) fill(this.#error);
     if (hadFocus) this.focus();
-    this.changed();
+    this.#changed();
   }
 
   #fail(message) {
@@ -109,7 +109,7 @@ export class Composer {
     const without = (file) => () => this.#setAttachments(attachments.filter((other) => other !== file));
     fill(this.#chips, attachments.map((file) => h("span.td-chip", icon("file"), h("span", file.name),
       iconButton("close", t("Remove {name}", file), without(file)))));
-    this.changed();
+    this.#changed();
   }
 }
 

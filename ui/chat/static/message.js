@@ -119,7 +119,7 @@ function facts({ reply }) {
 function notes(message) {
   const { reply } = message;
   if (!reply) return null;
-  const dropped = "The {n} oldest messages no longer fit the context, so the model did not see them.";
+  const dropped = "The context is full. Oldest messages that the model did not see: {n}.";
   const ending = reply.finish === "error" ? reply.error : ENDINGS[reply.finish];
   const resume = h("button.td-link", { onclick: () => chat.branch(message) }, t("Continue"));
   return [

@@ -7,6 +7,7 @@ import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
 import { Composer } from "./composer.js";
 import { drawerButton, scrim } from "./drawers.js";
+import { liveSwitch } from "./live.js";
 import { selector } from "./selector.js";
 import { listShortcuts, listenForShortcuts } from "./shortcuts.js";
 import { tokenSwitch } from "./tokens.js";
@@ -19,6 +20,7 @@ const LINK_HAS_DIALS = settings.schema.some(({ name }) => query.has(name));
 export async function mount({ element }) {
   const transcript = new Transcript();
   const composer = new Composer(() => transcript.editLast());
+  composer.tools.append(liveSwitch(composer));
   const room = h(".td-room",
     h(".td-bar",
       drawerButton("sidebar", "sidebar", t("Conversations")),
@@ -45,6 +47,20 @@ const resume = attempt(async () => {
   if (last) await chat.open(last, { restore: !LINK_HAS_DIALS });
   await settings.apply();
 });
+
+let primed;
+
+/** Has the model read the system prompt now, if it is one of the owner's. */
+function prime() {
+  const { model, system } = settings;
+  const ready = models.find(model)?.state === "ready" && tokendial.data.prompts.includes(system);
+  if (!ready || primed === model + system) return;
+  primed = model + system;
+  chat.ask("prime", { model, system }).catch(() => {});
+}
+
+models.on("change", prime);
+settings.on("change", prime);
 
 const reset = attempt(async () => {
   if (!chat.messages.length && !chat.busy) return;
