@@ -34,10 +34,6 @@ class ReplyReader:
         return self._stops.matched
 
     @property
-    def thinking(self) -> bool:
-        return self._splitter is not None and self._splitter.thinking
-
-    @property
     def reason(self) -> FinishReason:
         """The finish reason of a reply that ended by itself. Ask after `flush`."""
         return "tool_calls" if self._calls and self._calls.count else "stop"

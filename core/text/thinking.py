@@ -9,7 +9,7 @@ class ThinkingSplitter:
     """A reply thinks if it begins with `<think>`, or if its prompt ended with one."""
 
     def __init__(self, *, opened: bool = False) -> None:
-        self.thinking = opened
+        self._thinking = opened
         self._undecided = True
         self._opening = ""
         self._close = StopMatcher([CLOSE])
@@ -24,18 +24,18 @@ class ThinkingSplitter:
                 return "", ""
             self._undecided, self._opening = False, ""
             if start.startswith(OPEN):
-                text, self.thinking, self._trim = start.removeprefix(OPEN), True, True
-        if not self.thinking:
+                text, self._thinking, self._trim = start.removeprefix(OPEN), True, True
+        if not self._thinking:
             return "", self._trimmed(text)
         reasoning = self._trimmed(self._close.feed(text))
         if self._close.matched is None:
             return reasoning, ""
-        self.thinking, self._trim = False, True
+        self._thinking, self._trim = False, True
         return reasoning, self._trimmed(self._close.rest)
 
     def flush(self) -> tuple[str, str]:
         held, self._opening = self._trimmed(self._opening + self._close.flush()), ""
-        return (held, "") if self.thinking else ("", held)
+        return (held, "") if self._thinking else ("", held)
 
     def _trimmed(self, text: str) -> str:
         """Without the blank lines that follow either tag."""

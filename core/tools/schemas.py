@@ -8,10 +8,12 @@ from typing import Any
 from llguidance import LLMatcher
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.tools.stack import on_deep_stack
 
 MAX_SCHEMA = 100_000
 """Characters in one schema."""
-MAX_DEFINITIONS = 256
+MAX_OBJECTS = 2_000
+MAX_PATTERN = 1_000
 MAX_COUNT = 10_000
 """The highest number of items or properties that a schema may ask for."""
 
@@ -40,6 +42,8 @@ def arguments_rule(tool: Mapping[str, Any]) -> str:
 
 def problem_in(message: str) -> str:
     """The part of llguidance's report that means something to the schema's author."""
+    if message.startswith("NoExtension"):
+        return "no JSON fits it."
     lines = [line.strip() for line in message.strip().splitlines() if line.strip()]
     return lines[0].rpartition("JSON schema: ")[2][:300] if lines else "it is too complex"
 
@@ -82,26 +86,28 @@ def _compile(schema: dict[str, Any], options: Mapping[str, Any]) -> tuple[str, s
         return "", problem
     _close_objects(nodes)
     rule = f"%json {json.dumps(schema | {'x-guidance': options})}"
-    error = LLMatcher.validate_grammar(f"start: {rule}")
+    error = on_deep_stack(lambda: LLMatcher.validate_grammar(f"start: {rule}"))
     return rule, error and problem_in(error)
 
 
 def _beyond_limits(schema: dict[str, Any]) -> str:
-    """llguidance recurses along references and unrolls counts, before its own limits apply."""
-    references, pending = set(), [schema]
+    """What would cost llguidance too much stack, memory or time before its own limits apply."""
+    objects, pending = 0, [schema]
     while pending:  # a reference can point anywhere, so every object counts as a schema
         node: Any = pending.pop()
-        if isinstance(node, dict):
-            if isinstance(target := node.get("$ref"), str):
-                references.add(target)
+        if isinstance(node, list):
+            pending += node
+        elif isinstance(node, dict):
+            objects += 1
+            pending += node.values()
             for key in _COUNTS:
                 if isinstance(count := node.get(key), int | float) and count > MAX_COUNT:
                     return f"{key} is above {MAX_COUNT:,}."
-            pending += node.values()
-        elif isinstance(node, list):
-            pending += node
-    too_many = len(references) > MAX_DEFINITIONS
-    return f"it refers to more than {MAX_DEFINITIONS} definitions." if too_many else ""
+            by_pattern = node.get("patternProperties")
+            patterns = [node.get("pattern"), *(by_pattern if isinstance(by_pattern, dict) else ())]
+            if any(isinstance(text, str) and len(text) > MAX_PATTERN for text in patterns):
+                return f"a pattern has more than {MAX_PATTERN:,} characters."
+    return f"it has more than {MAX_OBJECTS:,} objects." if objects > MAX_OBJECTS else ""
 
 
 def _close_objects(nodes: list[dict[str, Any]]) -> None:

@@ -6,10 +6,11 @@ from functools import lru_cache
 import numpy as np
 from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
 
-from tokendial.core.errors import GenerationError, InvalidRequest
+from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Logits
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.tools.schemas import problem_in
+from tokendial.core.tools.stack import on_deep_stack
 
 
 class Grammar:
@@ -19,9 +20,10 @@ class Grammar:
         """Raises `InvalidRequest` if the grammar does not compile."""
         self._end_ids = list(end_ids)
         self._begun = False
-        self._matcher = LLMatcher(_trie(tokenizer, min(end_ids, default=0)), lark, log_level=0)
-        if self._matcher.is_error():
-            raise InvalidRequest(f"This schema cannot be enforced: {self._problem}", "json_schema")
+        trie = _trie(tokenizer, min(end_ids, default=0))
+        self._matcher = on_deep_stack(lambda: LLMatcher(trie, lark, log_level=0))
+        self._matcher.compute_bitmask()  # the slowest mask, and the one that shows most faults
+        self._check()
 
     @property
     def complete(self) -> bool:
@@ -43,11 +45,8 @@ class Grammar:
 
     def _check(self) -> None:
         if self._matcher.is_error():
-            raise GenerationError(f"The reply cannot be kept to its schema: {self._problem}")
-
-    @property
-    def _problem(self) -> str:
-        return problem_in(self._matcher.get_error())
+            problem = problem_in(self._matcher.get_error())
+            raise InvalidRequest(f"This schema cannot be enforced: {problem}", "json_schema")
 
 
 @lru_cache(maxsize=4)

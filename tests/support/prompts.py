@@ -92,7 +92,8 @@ def _with_calls(calls):
 
 TOOL_TEMPLATES = {
     "hermes": _with_calls(
-        "{% for c in m.tool_calls %}<tool_call>\n{{ c.function | tojson }}\n</tool_call>{% endfor %}"
+        "{% for c in m.tool_calls %}"
+        "<tool_call>\n{{ c.function | tojson }}\n</tool_call>{% endfor %}"
     ),
     "llama": _with_calls(
         "{% if m.tool_calls[1] %}{{ raise_exception('One call a turn') }}{% endif %}"

@@ -1,5 +1,7 @@
 import json
 import random
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
 import numpy as np
@@ -174,12 +176,23 @@ def chained(length):
         ({"description": "a" * 200_000}, "100,000 characters"),
         (nested(150), "recursion"),
         (nested(5000), "not JSON"),
-        (chained(1500), "256 definitions"),
+        (chained(1500), "2,000 objects"),
+        ({"pattern": "a?" * 40_000}, "pattern has more than 1,000"),
+        ({"$ref": "#"}, "no JSON fits it"),
     ],
 )
 def test_a_schema_that_cannot_be_enforced_is_refused_with_the_cause(schema, cause):
     with pytest.raises(InvalidRequest, match=cause):
         permits_json(schema, "")
+
+
+def test_a_long_chain_of_references_does_not_overflow_a_small_stack():
+    usual = threading.stack_size(2**20)
+    try:
+        with ThreadPoolExecutor(1) as thread:
+            assert thread.submit(permits_json, chained(990), "[[1]]").result()
+    finally:
+        threading.stack_size(usual)
 
 
 def test_a_forced_start_must_fit_the_schema(llama):
