@@ -12,9 +12,9 @@ from pydantic import ByteSize
 
 from tokendial.core.errors import (
     EngineUnavailable,
-    ModelError,
     NotEnoughMemory,
     SettingsError,
+    TokendialError,
     UnknownModel,
 )
 from tokendial.core.request import Request
@@ -50,7 +50,7 @@ class _Entry:
     source: str
     engine: Engine | None = None
     progress: Progress | None = None
-    error: ModelError | None = None
+    error: TokendialError | None = None
     fallback: "_Entry | None" = None
     """Runs the model instead, if nobody chose this engine and it cannot."""
     last_used: float = 0.0
@@ -149,7 +149,7 @@ class Catalog:
                 note(Progress("Loading"))
                 entry.engine = engine = self._open(entry, note)
                 entry.error = None
-            except ModelError as error:
+            except TokendialError as error:
                 if isinstance(error, Unconvertible) and entry.fallback:
                     return self._fall_back(entry, entry.fallback, report)
                 entry.error = error
@@ -166,7 +166,7 @@ class Catalog:
         entry = self._find(model)
 
         def load() -> None:
-            with contextlib.suppress(ModelError):
+            with contextlib.suppress(TokendialError):
                 self.load(entry.id, report)
 
         if not entry.engine and not entry.loading.locked():

@@ -9,6 +9,8 @@ from hypothesis import settings
 from tests.support.models import SMALL
 from tokendial.engines import open_engine
 
+pytest_plugins = ["tests.support.app"]
+
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("quick")
 
