@@ -1,0 +1,1 @@
+"""Measurements of speed, memory and endurance. Run them from the repository root."""

@@ -1,0 +1,1 @@
+"""What the benchmarks share: starting servers, the client, and comparing runs."""

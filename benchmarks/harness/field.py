@@ -1,0 +1,78 @@
+"""Everyone who is measured on one model, each with its best settings on a CPU."""
+
+import json
+import subprocess
+import sys
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from benchmarks.harness.server import Server, serving, tokendial
+from tokendial.engines.models.gguf import fetch_gguf
+from tokendial.engines.options import EngineOptions
+from tokendial.engines.progress import silent
+
+Running = AbstractContextManager[Server]
+CONTEXT = 4096
+
+
+@dataclass
+class Field:
+    model: str
+    threads: int
+    tokens: int
+    repeats: int
+    dtype: str
+    """For transformers, on both sides."""
+    llama_bin: Path | None
+
+    @property
+    def name(self) -> str:
+        return self.model.rpartition("/")[2].removeprefix("SmolLM2-").removesuffix("-Instruct")
+
+    @cached_property
+    def gguf(self) -> Path:
+        return fetch_gguf(self.model, EngineOptions(), silent)
+
+    def tokendial(self, engine: str, *flags: object) -> Running:
+        dtype = ["--dtype", self.dtype] if engine == "transformers" else []
+        model = f"{engine}:{self.model}"
+        return tokendial("--model", model, "--threads", self.threads, *dtype, *flags)
+
+    def llama_server(self, slots: int = 8) -> Running:
+        command = [self._program("llama-server"), "-m", self.gguf, "-t", self.threads]
+        cache = ["-np", slots, "-c", CONTEXT * min(slots, 8), "--kv-unified"]
+        return serving([*command, *cache], "/health", ignore_eos=True, min_p=0)
+
+    def llama_bench(self, depth: int) -> float:
+        command = [self._program("llama-bench"), "-m", self.gguf, "-t", self.threads, "-o", "json"]
+        work = ["-p", 0, "-n", self.tokens, "-d", depth, "-r", 1]
+        output = subprocess.run([*map(str, command + work)], capture_output=True, check=True)
+        return json.loads(output.stdout)[0]["avg_ts"]
+
+    def llama_cpp_python(self) -> Running:
+        command = [sys.executable, "-m", "llama_cpp.server", "--model", self.gguf]
+        threads = ["--n_threads", self.threads, "--n_threads_batch", self.threads]
+        best = ["--flash_attn", True, "--logits_all", False, "--verbose", False]
+        patient = ["--interrupt_requests", False]  # or each request would cut the last one off
+        no_end = {"logit_bias": {"2": -100}, "min_p": 0, "repeat_penalty": 1}
+        return serving([*command, *threads, *best, *patient], "/v1/models", **no_end)
+
+    def transformers_serve(self) -> Running:
+        command = [Path(sys.executable).with_name("transformers"), "serve", self.model]
+        batching = ["--continuous-batching", "--cb-block-size", 32, "--cb-num-blocks", 128]
+        device = ["--device", "cpu", "--dtype", self.dtype, "--log-level", "warning"]
+        return serving([*command, *batching, *device], "/health", model=self.model)
+
+    def chat_interface(self, library: str, dials: dict[str, Any]) -> Running:
+        model = self.gguf if library == "llama.cpp" else self.model
+        command = [sys.executable, "-m", "benchmarks.peers.chat_interface", library, model]
+        work = ["--tokens", self.tokens, "--dials", json.dumps(dials)]
+        return serving([*command, *work, "--threads", self.threads, "--dtype", self.dtype], "/")
+
+    def _program(self, name: str) -> Path:
+        if self.llama_bin is None:
+            sys.exit(f"This row needs {name}: give its folder with --llama-bin.")
+        return self.llama_bin / name

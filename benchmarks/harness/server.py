@@ -1,0 +1,78 @@
+"""A server in a process of its own, on a loopback port."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import psutil
+
+START_SECONDS = 600
+
+
+@dataclass
+class Server:
+    port: int
+    process: psutil.Process
+    extras: Mapping[str, Any] = field(default_factory=dict)
+    """What its requests need, to sample like the others' and to run to the token limit."""
+
+    @property
+    def url(self) -> str:
+        return f"http://127.0.0.1:{self.port}"
+
+    def megabytes(self) -> float:
+        return self.process.memory_info().rss / 1e6
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def serving(command: Sequence[object], ready: str, **extras: Any) -> Iterator[Server]:
+    """Run `command --host ... --port ...` until the path `ready` answers, and stop it after."""
+    port = free_port()
+    words = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
+    environment = {**os.environ, "GRADIO_ANALYTICS_ENABLED": "0"}
+    with tempfile.TemporaryFile() as log:
+        child = subprocess.Popen(words, stdout=log, stderr=log, env=environment)
+        try:
+            server = Server(port, psutil.Process(child.pid), extras)
+            deadline = time.monotonic() + START_SECONDS
+            while not _answers(server.url + ready):
+                if child.poll() is not None or time.monotonic() > deadline:
+                    log.seek(0)
+                    sys.exit(f"{words[0]} did not start:\n{log.read().decode()[-2000:]}")
+                time.sleep(0.2)
+            yield server
+        finally:
+            child.terminate()
+            try:
+                child.wait(15)
+            except subprocess.TimeoutExpired:
+                child.kill()
+                child.wait()
+
+
+def tokendial(*flags: object) -> contextlib.AbstractContextManager[Server]:
+    """The whole app, page included, as `./run` starts it. Later flags override earlier ones."""
+    one_port = ["--api-port", "off", "--ws-port", "off", "--duplex-port", "off"]
+    command = [sys.executable, "-m", "tokendial.commands", "--no-browser", *one_port, *flags]
+    return serving(command, "/health", ignore_eos=True)
+
+
+def _answers(url: str) -> bool:
+    try:
+        with urllib.request.urlopen(url, timeout=5):
+            return True
+    except OSError:
+        return False

@@ -1,0 +1,1 @@
+"""What Tokendial is measured against."""
