@@ -37,10 +37,16 @@ class Child:
         self._reader = threading.Thread(target=self._read, name="tokendial-child", daemon=True)
         self._reader.start()
 
-    def has_ended(self, within: float = 0) -> bool:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._warden.wait(within)
-        return self._warden.returncode is not None
+    def has_ended(self, within: float | None = 0) -> bool:
+        if self._warden.returncode is None:
+            try:
+                self._warden.wait(within)
+            except subprocess.TimeoutExpired:
+                return False
+            if sys.platform != "win32":  # a warden that was killed has left its group behind
+                with contextlib.suppress(OSError):
+                    os.killpg(self._warden.pid, signal.SIGKILL)
+        return True
 
     def last_words(self) -> str:
         """Call once it has ended. The whole of the kept output goes to the log."""
@@ -53,9 +59,9 @@ class Child:
         """Returns once it and all that it started have ended."""
         if self._warden.stdin and not self._warden.stdin.closed:
             self._warden.stdin.close()
-            if sys.platform != "win32":  # a fork of ours may hold the pipe open
-                self._warden.send_signal(signal.SIGTERM)
-        self._warden.wait()
+            if sys.platform != "win32" and not self.has_ended():
+                self._warden.terminate()  # a fork of ours may hold the pipe open
+        self.has_ended(within=None)
         self._reader.join(1)
 
     def _read(self) -> None:

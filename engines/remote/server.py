@@ -156,7 +156,8 @@ async def _document(response: httpx.Response) -> Any:
         body += chunk
         if len(body) > MAX_EVENT:
             raise EventTooLarge
-    return _parsed(body.decode("utf-8-sig", errors="replace"))
+    # Triton words the failure of a streamed request as an event, whatever the status.
+    return _parsed(body.decode("utf-8-sig", errors="replace").removeprefix("data:"))
 
 
 def _parsed(text: str) -> Any:

@@ -5,7 +5,13 @@ from dataclasses import replace
 from urllib.parse import quote
 
 from tokendial.core.dials import Sampling
-from tokendial.core.errors import EngineUnavailable, GenerationError, InvalidRequest, ModelError
+from tokendial.core.errors import (
+    ContextOverflow,
+    EngineUnavailable,
+    GenerationError,
+    InvalidRequest,
+    ModelError,
+)
 from tokendial.core.events import Notice, Token
 from tokendial.core.prompt import Prompt
 from tokendial.core.request import Request
@@ -98,6 +104,14 @@ class TritonEngine(HttpEngine):
         self._relay.start(writer, lambda: self._answer(writer, body, ending))
 
     async def _answer(self, writer: TextWriter, body: Json, ending: Ending) -> None:
+        try:
+            await self._relay_reply(writer, body, ending)
+        except ContextOverflow:
+            raise
+        except InvalidRequest as error:  # Triton answers 400 even when its model has crashed
+            raise GenerationError(str(error)) from None
+
+    async def _relay_reply(self, writer: TextWriter, body: Json, ending: Ending) -> None:
         reason = None
         async with aclosing(self._server.events(f"{self._url}/generate_stream", body)) as events:
             async for event in events:

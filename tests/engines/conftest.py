@@ -1,0 +1,1 @@
+from tests.engines.peers.fixtures import *  # noqa: F403

@@ -1,0 +1,1 @@
+"""The real programs that the remote engines are tested against, all on loopback."""
