@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -30,11 +31,15 @@ def to_json(sweep: Sweep, model: str) -> str:
 
 
 def to_csv(sweep: Sweep) -> str:
-    """One row a reply. The byte order mark is how Excel learns that the file is UTF-8."""
-    rows = _rows(sweep)
+    """One row a reply."""
+    return rows_to_csv(_rows(sweep))
+
+
+def rows_to_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+    """Safe to open in a spreadsheet. The byte order mark is how Excel learns that it is UTF-8."""
     file = io.StringIO()
     writer = csv.writer(file)
-    writer.writerow(rows[0])
+    writer.writerows(rows[:1])  # its keys
     writer.writerows(map(_inert, row.values()) for row in rows)
     return "\ufeff" + file.getvalue()
 

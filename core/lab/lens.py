@@ -1,6 +1,6 @@
 """What other dials would have done to a reply, worked out from its logits without the model."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated
@@ -14,6 +14,7 @@ from tokendial.core.events import Logits
 from tokendial.core.lab.spelling import Speller
 from tokendial.core.request import Request, Scoring
 from tokendial.core.sampling.candidates import Candidates, Ids, largest
+from tokendial.core.sampling.logits import LOWEST_LOGPROB
 from tokendial.core.sampling.sampler import Sampler
 from tokendial.core.tokenizer import Tokenizer
 
@@ -21,6 +22,9 @@ WINDOW_TOKENS = 128
 WINDOW_BYTES = 32 * 2**20
 """A large vocabulary gets a shorter window. That bounds a redraw's time as well as its memory."""
 BARS = 8
+
+Odds = Sequence[tuple[int, Annotated[float, Field(ge=LOWEST_LOGPROB, le=0)]]]
+"""Token ids with their log-probabilities."""
 
 
 class Replay(BaseModel):
@@ -89,6 +93,20 @@ class View:
     change: Change | None
     """The window's first token that these dials would change."""
     window: tuple[int, int]
+
+
+def restore(logits: Logits, recorded: Sequence[Odds]) -> None:
+    """Put the log-probabilities noted while generating back into rows that were scored later.
+
+    A quantised model rounds differently when it reads many tokens at once, by some percent of a
+    chance. The likeliest tokens decide nearly every draw, so those are made as they were.
+    """
+    for row, odds in zip(logits, recorded, strict=False):
+        known = {token: logprob for token, logprob in odds if 0 <= token < len(row)}
+        if known:
+            tokens, logprobs = list(known), np.array(list(known.values()))
+            peak = row.max()
+            row[tokens] = logprobs + peak + np.log(np.exp(row - peak).sum())
 
 
 class Lens:

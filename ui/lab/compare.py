@@ -1,7 +1,7 @@
 """Several setups answer one prompt with one seed, and score each other's replies."""
 
 import secrets
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import asdict
 from typing import Annotated
@@ -10,9 +10,10 @@ from pydantic import BaseModel, Field
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import GenerationError, InvalidRequest, ModelError
+from tokendial.core.events import Token
 from tokendial.core.lab.disagreement import disagreement
 from tokendial.core.lab.measures import divergence
-from tokendial.core.lab.trace import ALTERNATIVES, Trace
+from tokendial.core.lab.trace import ALTERNATIVES
 from tokendial.core.request import Request, Scoring
 from tokendial.engines.catalog import Catalog
 from tokendial.ui.lab.setup import Setup
@@ -28,11 +29,16 @@ class _Comparison(BaseModel):
     columns: Annotated[list[Setup], Field(min_length=2, max_length=4)]
 
 
-class _Scoring(BaseModel):
-    trace: Trace
+class _Reader(BaseModel):
     model: str
     prompt_ids: list[int]
-    """What the scoring column was given, with its own template and system prompt."""
+    """What the column was given, with its own template and system prompt."""
+
+
+class _Scoring(BaseModel):
+    ids: list[int | None]
+    writer: _Reader
+    judge: _Reader
 
 
 async def compare(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], None]:
@@ -62,27 +68,37 @@ async def compare(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], No
 
 
 async def score(catalog: Catalog, call: Call) -> Json:
-    """How likely another column finds each token of a reply."""
+    """How likely another column finds each token of a reply.
+
+    Its writer scores it again too. Reading rounds differently from writing, and that would
+    otherwise count as disagreement.
+    """
     asked = call.parse(_Scoring)
-    steps = asked.trace["tokens"]
-    ids = [step["id"] for step in steps if step["id"] is not None]
-    writer = await Setup(model=asked.trace["model"]).load(catalog)
-    judge = await Setup(model=asked.model).load(catalog)
-    ours, theirs = writer.engine.tokenizer, judge.engine.tokenizer
-    if not (ours and theirs and judge.can("score") and len(ids) == len(steps)):
-        raise InvalidRequest("Scoring needs both columns on llama.cpp or transformers.")
-    if ours.fingerprint != theirs.fingerprint:
+    ids = [token for token in asked.ids if token is not None]
+    readers = asked.writer, asked.judge
+    vocabularies = set()
+    for reader in readers:
+        ready = await Setup(model=reader.model).load(catalog)
+        if not (ready.engine.tokenizer and ready.can("score")):
+            raise InvalidRequest("Scoring needs both columns on llama.cpp or transformers.")
+        vocabularies.add(ready.engine.tokenizer.fingerprint)
+    if len(vocabularies) > 1:
         raise InvalidRequest("These models split text differently, so their tokens do not match.")
-    if not (ids and asked.prompt_ids):
+    if not (ids and all(reader.prompt_ids for reader in readers)):
         raise InvalidRequest("There is no reply to score. Run the comparison first.")
+    own, other = [await _scored(catalog, reader, ids, call.owner) for reader in readers]
+    return asdict(disagreement(own, other))
+
+
+async def _scored(catalog: Catalog, reader: _Reader, ids: list[int], owner: str) -> Sequence[Token]:
     request = Request(
-        asked.prompt_ids + ids,
+        reader.prompt_ids + ids,
         score=Scoring(last=len(ids)),
         logprobs=1,
         prefill_only=True,
-        owner=call.owner,
+        owner=owner,
     )
-    reply = await (await catalog.astream(judge.model, request)).areply()
+    reply = await (await catalog.astream(reader.model, request)).areply()
     if reply.scores is None:
         raise GenerationError("The model stopped before it had scored the reply.")
-    return asdict(disagreement(steps, reply.scores.tokens))
+    return reply.scores.tokens

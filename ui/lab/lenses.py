@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from tokendial.core.errors import GenerationError, InvalidRequest
-from tokendial.core.lab.lens import Lens, Replay
+from tokendial.core.lab.lens import Lens, Odds, Replay, restore
 from tokendial.engines.catalog import Catalog
 from tokendial.ui.lab.setup import Setup
 from tokendial.ui.wire import Call, Json
@@ -22,6 +22,8 @@ class _Look(BaseModel):
     replay: Replay
     index: int
     dials: dict[str, Any]
+    recorded: list[Odds] | None = None
+    """For each token of the window. It is sent only when asked for, which keeps a drag light."""
 
 
 class _Key(NamedTuple):
@@ -59,12 +61,15 @@ class Lenses:
         key = _Key(call.owner, engine, replay.model_dump_json(), window)
         if key in self._kept:
             lens = self._kept[key][0]
+        elif asked.recorded is None:
+            return {"needs": [window.start, window.stop]}
         else:
             async with self._scoring:
                 request = replay.scoring(window, call.owner)
                 reply = await (await self._catalog.astream(ready.model, request)).areply()
             if reply.scores is None or reply.scores.logits is None:
                 raise GenerationError("The model stopped before it had scored the reply.")
+            await asyncio.to_thread(restore, reply.scores.logits, asked.recorded)
             lens = Lens(replay, window, reply.scores.logits, tokenizer, engine.info.end_ids)
         self._keep(key, lens)
         view = await asyncio.to_thread(lens.look, asked.index, ready.sampling)

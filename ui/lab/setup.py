@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import Base64Bytes, BaseModel, Field
 
-from tokendial.core.dials import Sampling
+from tokendial.core.dials import Sampling, neutral
 from tokendial.core.messages import Message
 from tokendial.engines.base import Engine
 from tokendial.engines.catalog import Catalog
@@ -22,7 +22,7 @@ class Ready:
     model: str
     engine: Engine
     sampling: Sampling
-    """The dials that this engine honours, over the model's own."""
+    """The dials that this engine honours."""
     notes: list[str]
     """Why the other dials were left out."""
 
@@ -41,7 +41,9 @@ class Setup(BaseModel):
         info = engine.info
         honoured = {name: value for name, value in asked.given().items() if name in info.dials}
         notes = [reason for name in asked.active() if (reason := info.why_not(name))]
-        sampling = Sampling.parse(honoured).over(info.defaults)
+        # The page shows every dial that is on, so the rest are off whatever the model recommends.
+        off = {name: neutral(name) for name in info.defaults.given() if name in info.dials}
+        sampling = Sampling.parse(off | honoured)
         return Ready(catalog.resolve(self.model), engine, sampling, notes)
 
     def messages(self, prompt: str) -> list[Message]:

@@ -1,7 +1,7 @@
 """Replies of a real engine, as the page records them."""
 
 from tokendial.core import Message, Request, Sampling
-from tokendial.core.lab.lens import Lens, Replay
+from tokendial.core.lab.lens import Lens, Replay, restore
 from tokendial.core.lab.trace import ALTERNATIVES, Recorder
 
 POEM = [Message("user", "Write a short poem about the sea.")]
@@ -25,8 +25,10 @@ def replay_of(trace):
     return Replay(ids=ids_of(trace), forced=forced, **known)
 
 
-def lens_on(engine, trace, index=0):
+def lens_on(engine, trace, index=0, *, restored=True):
     replay = replay_of(trace)
     window = replay.window(index, len(engine.tokenizer.pieces))
     logits = engine.stream(replay.scoring(window)).reply().scores.logits
+    steps = trace["tokens"][window.start : window.stop] if restored else []
+    restore(logits, [[(token, logprob) for token, _, logprob in step["top"]] for step in steps])
     return Lens(replay, window, logits, engine.tokenizer, engine.info.end_ids)

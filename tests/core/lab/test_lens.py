@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from tests.core.lab.recording import ids_of, lens_on, record
@@ -49,6 +51,15 @@ def test_no_predicted_change_means_the_same_reply(exact_llama, poem, lens):
 
 def test_dials_without_a_seed_keep_the_replys(lens):
     assert lens.look(3, Sampling(temperature=0.7, top_p=0.9)).change is None
+
+
+def test_a_quantised_models_bars_show_the_odds_that_it_drew_from(llama):
+    trace = record(llama, **DIALS)
+    lens = lens_on(llama, trace)
+    for index, step in enumerate(trace["tokens"]):
+        best, second, *_ = lens.look(index, Sampling()).bars
+        gap = step["top"][0][2] - step["top"][1][2]
+        assert best.model / second.model == pytest.approx(math.exp(gap), rel=1e-3)
 
 
 def test_rounding_in_a_quantised_model_is_not_reported_as_a_change(llama):

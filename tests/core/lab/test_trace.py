@@ -29,7 +29,7 @@ def test_shown_probabilities_equal_an_independent_forward_pass(exact_llama, poem
     with torch.inference_mode():
         logits = model(torch.tensor([prompt + ids_of(poem)])).logits[0, len(prompt) - 1 : -1]
 
-    lens = lens_on(exact_llama, poem)
+    lens = lens_on(exact_llama, poem, restored=False)
     for index, (step, row) in enumerate(zip(poem["tokens"], logits, strict=True)):
         chances = row.softmax(-1)
         assert math.exp(step["logprob"]) == pytest.approx(float(chances[step["id"]]), rel=2e-3)

@@ -12,6 +12,7 @@ const LETTERS = "ABCD";
 
 class Column {
   reply = null;
+  #judge = null;
   #title = h("h3.lab-letter");
   #tools = h("span.lab-inline");
   #status = h("div");
@@ -69,12 +70,14 @@ class Column {
 
   async #scoreUnder(judge) {
     const { view, reply } = this;
+    this.#judge = judge;
     view.contrast(null);
     fill(this.#score);
     if (!judge) return;
-    const { model, prompt_ids } = judge.reply.trace;
-    const found = await call("compare.score", { trace: reply.trace, model, prompt_ids });
-    if (reply !== this.reply) return;
+    const reader = ({ model, prompt_ids }) => ({ model, prompt_ids });
+    const ids = reply.trace.tokens.map((step) => step.id);
+    const found = await call("compare.score", { ids, writer: reader(reply.trace), judge: reader(judge.reply.trace) });
+    if (reply !== this.reply || judge !== this.#judge) return;
     view.contrast({ name: judge.letter, logprobs: found.logprobs });
     fill(this.#score, t("{letter} has the same favourite at {same} of the tokens. The mean gap in log-probability is {gap}. Perplexity is {own} here, and {other} under {letter}.", {
       letter: judge.letter,

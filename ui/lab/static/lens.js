@@ -8,6 +8,9 @@ import { bar, chip, dialName, dialOf, percent } from "./words.js";
 
 const QUICK_DIALS = ["temperature", "top_p", "top_k"];
 
+const odds = ({ id, logprob, top }) =>
+  [[id, null, logprob], ...top].filter((token) => token[2] != null).map((token) => [token[0], Math.min(token[2], 0)]);
+
 class Lens {
   view = null;
   index = 0;
@@ -51,7 +54,7 @@ class Lens {
       view.element.append(this.#element);
       this.#element.scrollIntoView({ block: "nearest" });
     }
-    view.reveal(index);
+    this.#reveal();
     this.refresh(view);
   }
 
@@ -93,12 +96,19 @@ class Lens {
     this.#element.ariaBusy = true;
     try {
       const replay = { model, prompt_ids, ids, forced, turn, sampling };
-      const seen = await call("lens", { replay, index, dials: this.#dials });
+      const question = { replay, index, dials: this.#dials };
+      let seen = await call("lens", question);
+      if (seen.needs) seen = await call("lens", { ...question, recorded: tokens.slice(...seen.needs).map(odds) });
       if (current()) this.#draw(seen);
     } catch (error) {
       if (current()) this.#drawRecorded(error.message);
     }
     this.#element.ariaBusy = this.#stale;
+  }
+
+  /** Waits out the next frame, in which the chat may scroll to its end because we have grown. */
+  #reveal() {
+    requestAnimationFrame(() => setTimeout(() => this.view?.reveal(this.index, this.#element.offsetHeight)));
   }
 
   #dialsChanged() {
@@ -145,6 +155,7 @@ class Lens {
   }
 
   #draw({ bars, kept, vocabulary, end, change, window }) {
+    if (this.#element.dataset.ready !== String(this.index)) this.#reveal();
     this.#element.dataset.ready = this.index;
     if (this.view.trace.constrained) change = null;
     this.#drawChart(bars, change);

@@ -1,8 +1,8 @@
 // Every preset on offer: the model's, the app's, and those that this browser has saved.
+import { h } from "../../static/dom.js";
 import { Emitter } from "../../static/emitter.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
-import { h } from "../../static/dom.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
 import { dialOf } from "./words.js";
@@ -13,6 +13,8 @@ export function moved(dials) {
     value != null && JSON.stringify(value) !== JSON.stringify(dialOf(name)?.neutral));
   return Object.fromEntries(entries.sort(([a], [b]) => a.localeCompare(b)));
 }
+
+export const same = (a, b) => JSON.stringify(moved(a)) === JSON.stringify(moved(b));
 
 class Library extends Emitter {
   #offered = { owner: {}, builtIn: {} };
@@ -44,7 +46,9 @@ class Library extends Emitter {
       [t("Built in"), Object.entries(this.#offered.builtIn).map(([name, preset]) => [t(name), preset])],
     ].filter(([, presets]) => presets.length);
     const all = groups.flatMap(([, presets]) => presets);
-    const equal = ([, preset]) => JSON.stringify(moved(preset)) === JSON.stringify(moved(dials));
+    // Trying presets on one seed is how they are compared, so these stay unless a preset names them.
+    const kept = moved({ seed: dials.seed, max_tokens: dials.max_tokens });
+    const equal = ([, preset]) => same({ ...kept, ...preset }, dials);
     const picked = menu.selectedOptions[0]?.text;
     const shown = all.find((entry) => entry[0] === picked && equal(entry)) ?? all.find(equal);
     menu.replaceChildren(h("option", { value: "-1", hidden: true }, t("Custom")),
@@ -53,7 +57,7 @@ class Library extends Emitter {
     menu.value = all.indexOf(shown);
     // A preset says all: what it leaves out is off, whatever the model recommends.
     const off = Object.fromEntries(Object.keys(recommended).map((name) => [name, dialOf(name).neutral]));
-    menu.onchange = () => onpick({ ...off, ...all[menu.value][1] });
+    menu.onchange = () => onpick({ ...off, ...kept, ...all[menu.value][1] });
   }
 }
 

@@ -5,7 +5,7 @@ import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
-import { library, moved } from "./library.js";
+import { library, moved, same } from "./library.js";
 import { describe, dialName, dialOf, fileButton, notes, segments } from "./words.js";
 
 export function presetBar() {
@@ -102,7 +102,7 @@ function manage() {
 function merged(own, imported) {
   const all = new Map(Object.entries(own));
   for (const [title, dials] of Object.entries(imported)) {
-    const taken = (name) => all.has(name) && JSON.stringify(moved(all.get(name))) !== JSON.stringify(moved(dials));
+    const taken = (name) => all.has(name) && !same(all.get(name), dials);
     let name = title;
     for (let n = 2; taken(name); n += 1) name = `${title} (${n})`;
     all.set(name, dials);

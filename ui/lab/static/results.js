@@ -95,7 +95,9 @@ export class Results {
       cell.classList.toggle("baseline", setting === baseline);
     }
     const [, marks, reply, measures] = cell.children;
-    fill(marks, badges(run, setting === baseline));
+    const looped = this.#summaries[setting]?.looped;
+    fill(marks, badges(run, setting === baseline),
+      looped > 0 && !run.loops.length && h("span.lab-badge.warn", t("loops with another seed")));
     fill(reply, text(run, setting === baseline));
     fill(measures, MEASURES.map((measure) => h("div", { title: measure.help },
       h("dt", measure.name), h("dd", written(measure, this.#summaries[setting])))));

@@ -1,5 +1,6 @@
 // The button that starts a stream and stops it, with the place where its failure is told.
 import { fill, h, isEnter } from "../../static/dom.js";
+import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { stream } from "../../static/wire.js";
 
@@ -14,16 +15,12 @@ export class Runner {
     this.#draw();
   }
 
-  get running() {
-    return Boolean(this.#run);
-  }
-
   /** Ctrl+Enter in a text box runs too. */
   shortcut = (event) => {
     if (isEnter(event) && (event.ctrlKey || event.metaKey)) this.start();
   };
 
-  /** Hands each patch to `take`. A newer run replaces this one, which then answers false. */
+  /** Hands each patch to `take`. A newer run replaces this one. */
   async run(args, take) {
     this.#run?.stop();
     const turn = ++this.#turn;
@@ -35,10 +32,10 @@ export class Runner {
     } catch (error) {
       if (turn === this.#turn) fill(this.problem, error.message);
     }
-    if (turn !== this.#turn) return false;
+    if (turn !== this.#turn) return;
     this.#run = null;
     this.#draw();
-    return true;
+    models.refresh().catch(() => {}); // the run may have loaded one
   }
 
   #draw() {

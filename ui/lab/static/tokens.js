@@ -8,6 +8,7 @@ import { bar, chip, percent } from "./words.js";
 const CHANCES = [0.9, 0.6, 0.3, 0.1]; // below each, a token takes the next shade
 const GAPS = [0.02, 0.1, 0.3, 1]; // likewise, above each distance between two log-probabilities
 const CARD_ROWS = 5;
+const LONGEST_UNBROKEN = 20; // characters
 
 export function legend({ gaps = false } = {}) {
   const swatches = [0, 1, 2, 3, 4].map((level) => h("i", { "data-level": level }));
@@ -58,7 +59,7 @@ export class TokenView {
     if (ended || !this.#foot.firstChild) this.#drawFoot();
   }
 
-  /** Shades by distance from a second opinion, `{name, logprobs}`, or by chance again on null. */
+  /** Shades by the gap to a second opinion, `{name, logprobs: [own, other]}`, or by chance on null. */
   contrast(second) {
     this.#second = second;
     this.element.classList.toggle("gaps", Boolean(second));
@@ -78,7 +79,9 @@ export class TokenView {
     lens.open(this, Math.max(0, Math.min(index, this.#steps.length - 1)));
   }
 
-  reveal(index) {
+  /** Scrolls a token into sight, clear of whatever may cover the `covered` pixels below it. */
+  reveal(index, covered) {
+    this.#text.style.setProperty("--covered", `${covered}px`);
     this.#spans[index]?.scrollIntoView({ block: "nearest" });
   }
 
@@ -119,17 +122,19 @@ export class TokenView {
     if (step.end) span.classList.add("end");
     if (step.forced && this.trace.prompt_ids.length) span.classList.add("forced");
     this.#shade(index);
-    if (!joins) this.#text.append(span);
+    if (step.text.length > LONGEST_UNBROKEN) span.classList.add("long");
+    // A word's space belongs to its token, so a line breaks before the space and not after it.
+    if (!joins) this.#text.append(...(/^\s/.test(step.text) ? [h("wbr")] : []), span);
   }
 
   #shade(index) {
     const parts = this.partsOf(index);
-    if (parts.some((at) => this.#steps[at].logprob == null)) return;
+    if (!this.#second && parts.some((at) => this.#steps[at].logprob == null)) return;
     const sum = (logprobOf) => parts.reduce((total, at) => total + logprobOf(at), 0);
-    const own = sum((at) => this.#steps[at].logprob);
-    const passed = this.#second
-      ? GAPS.filter((gap) => Math.abs(own - sum((at) => this.#second.logprobs[at])) > gap)
-      : CHANCES.filter((chance) => Math.exp(own) < chance);
+    const [own, other] = this.#second?.logprobs ?? [];
+    const passed = own
+      ? GAPS.filter((gap) => Math.abs(sum((at) => own[at] - other[at])) > gap)
+      : CHANCES.filter((chance) => Math.exp(sum((at) => this.#steps[at].logprob)) < chance);
     this.#spans[index].dataset.level = passed.length;
   }
 
@@ -181,7 +186,7 @@ export class TokenView {
       parts.length > 1 && h("p", t("Part {part} of {parts} of one character", { part: parts.indexOf(index) + 1, parts: parts.length })),
       rows.map((row) => h(isOwn(row) ? ".lab-row.own" : ".lab-row", chip(row[1]), bar(Math.exp(row[2]), "model"))),
       this.#second && h("p", t("{name} gives it {chance}", {
-        name: this.#second.name, chance: percent(Math.exp(this.#second.logprobs[index])),
+        name: this.#second.name, chance: percent(Math.exp(this.#second.logprobs[1][index])),
       })));
     this.#place(this.#spans[index].getClientRects()[0]);
   }
