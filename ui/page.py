@@ -63,6 +63,9 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
                         lab.build(parts)
                 with _tab("API", options):
                     assets.widget("static/addresses.js")
+            wire.function(
+                "signed_in", lambda call: site.needs_key or call.owner.startswith("user:")
+            )
             Models(catalog, site, wire)
             chat.register(parts)
             lab.register(parts)

@@ -48,7 +48,7 @@ async def spoken(batches: Batches, call: Call) -> Batches:
 
 
 async def in_slices(catalog: Catalog, model: str, request: Request, call: Call) -> Batches:
-    """A duplex-trained model says a slice for each one it hears, so it is fed silence until done."""
+    """A duplex-trained model says a slice for each one it hears, so it is then fed silence."""
     turns = TrainedTurns()
     *turns.messages, asked = request.messages
     sampling = Sampling(max_tokens=SLICE_TOKENS).over(request.sampling)

@@ -33,7 +33,7 @@ class Reader:
         parts.wire.function("chat.listen", self._listen)
 
     async def _prime(self, call: Call) -> None:
-        """The owner's prompts are read in the app's own name, so every visitor shares that cache."""
+        """The owner's prompts are read in the app's own name, so all visitors share the cache."""
         asked = call.parse(_Opening)
         if asked.system in self._parts.options.prompts:
             await self._read(asked.model, [Message("system", asked.system)], owner="")

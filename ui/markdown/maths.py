@@ -87,10 +87,13 @@ def _mathml(tex: str, display: str) -> str:
 def _serialise(element: Element) -> str:
     """latex2mathml's own output is unescaped, and lets `\\href` and `\\style` through."""
     tag = element.tag if _TAGS.fullmatch(element.tag) else "mrow"
+    text = unescape(element.text or "")
+    if tag == "mi" and text in ("±", "∓"):  # taken for letters, they would get no space around them
+        tag = "mo"
     attributes = "".join(
         f' {name}="{value}"'
         for name, value in element.attrib.items()
         if _ATTRIBUTES.fullmatch(name) and _VALUE.fullmatch(value)
     )
-    inside = escape(unescape(element.text or "")) + "".join(map(_serialise, element))
+    inside = escape(text) + "".join(map(_serialise, element))
     return f"<{tag}{attributes}>{inside}</{tag}>"

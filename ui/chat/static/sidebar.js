@@ -111,9 +111,10 @@ async function importFile(picker) {
 function whereKept() {
   const { on, path, days } = tokendial.data.storage;
   const where = path ? t("Kept on this computer.") : t("Kept on this server, and shown only to you.");
-  return h("p.td-kept",
+  const words = [
     on ? where : t("Not saved: held in the server's memory for an hour."),
     on && days && ` ${t("Deleted after {n} days without use.", { n: +days.toPrecision(3) })}`,
     !saved.lasts && ` ${t("This browser blocks storage, so export a chat to keep it.")}`,
-    path && h("code", path));
+  ];
+  return path ? h("details.td-kept", h("summary", words), h("code", path)) : h("p.td-kept", words);
 }

@@ -1,0 +1,162 @@
+"""The chat in Chromium, with the real 135M model."""
+
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import httpx
+from gradio_client import Client
+from playwright.sync_api import expect
+from websockets.sync.client import connect
+
+from tests.support.app import eventually
+from tests.support.models import SMALL
+
+STORY = "Tell me a very long story about a dragon."
+
+
+def over_websocket(app):
+    with connect(app.addresses["ws"]) as socket:
+        socket.send("What is the capital of France? Answer in one word.")
+        return "".join(iter(socket.recv, "<!end!>"))
+
+
+def over_sse(app):
+    body = {"content": "What is the capital of Italy?", "params": {"max_length": 12, "top_k": 1}}
+    with httpx.stream("POST", f"{app.addresses['api']}/llm", json=body, timeout=120) as response:
+        events = [line for line in response.iter_lines() if line.startswith("data:")]
+    return "".join(json.loads(event.removeprefix("data:"))["text"] for event in events)
+
+
+def keep_asking(ask, app, done):
+    replies = [ask(app)]
+    while not done.is_set():
+        replies.append(ask(app))
+    return replies
+
+
+def test_chat_slide_stop_switch_and_reset_while_programs_stream(start_app, visit):
+    app = start_app(max_reply_tokens=300)
+    chat, done = visit(app.url), threading.Event()
+    with ThreadPoolExecutor() as pool:
+        clients = [pool.submit(keep_asking, ask, app, done) for ask in (over_websocket, over_sse)]
+        try:
+            chat.set_dials(max_tokens=12, top_p=1, seed=1)
+            chat.slider("temperature").press("Home")
+            greedy = chat.say("What is the capital of Japan?")
+            assert "Tokyo" in greedy
+            expect(chat.facts).to_contain_text("llama.cpp")
+            expect(chat.facts).to_contain_text("tok/s")
+            expect(chat.facts).to_contain_text("seed 1")
+            chat.set_dials(seed=2)
+            assert chat.retry() == greedy
+            chat.slider("temperature").press("End")
+            assert chat.retry() != greedy
+
+            chat.set_dials(max_tokens=0, temperature=3)
+            chat.send(STORY)
+            expect(chat.replies).to_have_count(2)
+            expect(chat.answer).not_to_be_empty()
+            chat.button("Stop").click()
+            expect(chat.replies.last).to_contain_text("Stopped.")
+            expect(chat.answer).not_to_be_empty()
+
+            chat.choose(f"transformers:{SMALL}")
+            chat.set_dials(max_tokens=4, temperature=0)
+            assert chat.say("Say hello.")
+            expect(chat.facts).to_contain_text("transformers")
+            expect(chat.questions).to_have_count(3)
+
+            chat.set_dials(max_tokens=0, temperature=3)
+            chat.send(STORY)
+            expect(chat.replies).to_have_count(4)
+            chat.button("Reset").click()
+            chat.dialog.get_by_role("button", name="Reset").click()
+            expect(chat.replies).to_have_count(0)
+            expect(chat.conversations).to_have_count(0)
+            assert app.catalog.gate.streams(f"transformers:{SMALL}") == 0
+        finally:
+            done.set()
+    chat.reload()
+    assert chat.replies.count() == chat.conversations.count() == 0
+    websocket, sse = (client.result() for client in clients)
+    assert all(websocket)
+    assert all("Rome" in reply for reply in sse)
+
+
+def test_a_cut_reply_continues_and_shows_its_prompt_and_tokens(app, visit):
+    chat = visit(app.url)
+    chat.set_dials(max_tokens=6, temperature=0)
+    start = chat.say(STORY)
+    expect(chat.replies.last).to_contain_text("Cut off at the token limit.")
+    longer = chat.reply_to(chat.button("Continue").click)
+    assert longer.startswith(start)
+    assert len(longer) > len(start)
+
+    chat.button("Show the prompt").click()
+    expect(chat.dialog).to_contain_text(f"<|im_start|>user\n{STORY}<|im_end|>")
+    chat.page.keyboard.press("Escape")
+
+    chat.button("Tokens").click()
+    expect(chat.replies.last.locator(".lab-text .lab-token")).to_have_count(12)
+    chat.retry()
+    expect(chat.replies.last.locator(".lab-text.ended .lab-token")).to_have_count(6)
+    chat.button("Tokens").click()
+
+    chat.unfold("Shape of the reply")
+    chat.view.get_by_label("Start the reply with").fill("Bananas")
+    assert chat.retry().startswith("Bananas")
+    chat.view.get_by_label("Start the reply with").fill("")
+    chat.set_dials(max_tokens=40)
+    schema = {"type": "array", "items": {"enum": ["red", "blue"]}, "minItems": 2, "maxItems": 2}
+    chat.view.get_by_label("JSON schema").fill(json.dumps(schema))
+    chat.retry()
+    assert len(json.loads(chat.answer.locator("code").inner_text())) == 2
+
+
+def test_bad_input_is_explained_and_the_typed_text_survives(app, visit):
+    chat = visit(app.url)
+    chat.send(too_long := "word " * 1500 + "end")
+    expect(chat.error).to_contain_text("the context holds 1,024")
+    expect(chat.box).to_have_value(too_long)
+    chat.set_dials(seed="lucky")
+    chat.send("Hello")
+    expect(chat.error).to_contain_text("seed")
+    expect(chat.box).to_have_value("Hello")
+    assert chat.conversations.count() == 0
+
+    chat.set_dials(seed=2**64 - 1, max_tokens=2)
+    chat.say("apple " * 520)
+    expect(chat.facts).to_contain_text(f"seed {2**64 - 1}")
+    assert int(chat.view.get_by_role("meter").get_attribute("aria-valuenow")) > 520
+    chat.say("pear " * 520)
+    expect(chat.replies.last).to_contain_text("Oldest messages that the model did not see: 2.")
+
+
+def test_closing_the_tab_frees_the_model_and_keeps_the_partial_reply(app, visit):
+    chat, outcomes = visit(app.url), []
+    chat.unfold("Stops and bias")
+    chat.dial("ignore_eos").check()
+    chat.send(STORY)
+    expect(chat.answer).not_to_be_empty()
+    app.catalog.gate.observers.append(observe := lambda _, outcome: outcomes.append(outcome))
+    chat.page.goto("about:blank")
+    assert eventually(lambda: outcomes)[0].reason == "cancelled"
+    app.catalog.gate.observers.remove(observe)
+    chat.page.goto(app.url)
+    expect(chat.replies.last).to_contain_text("Stopped.")
+    expect(chat.answer).not_to_be_empty()
+
+
+def test_gradio_client_chats_through_the_one_named_endpoint(app):
+    client = Client(app.url, verbose=False, analytics_enabled=False)
+    try:
+        assert list(client.view_api(return_format="dict")["named_endpoints"]) == ["/chat"]
+        history = [
+            {"role": "user", "content": "I am Ada."},
+            {"role": "assistant", "content": "Hi!"},
+        ]
+        dials = {"temperature": 0, "max_tokens": 16}
+        assert "Tokyo" in client.predict("What is Japan's capital?", history, dials=dials)
+    finally:
+        client.close()

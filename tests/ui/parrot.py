@@ -1,0 +1,73 @@
+"""An engine that repeats the last message, for replies that a real model cannot give on demand.
+
+What precedes `|think|` is its thinking. `<wait>` holds the reply until `go_on` is released,
+`<queue>` holds it in the queue, and `<fail>` fails it. The model `slow` waits likewise to load.
+"""
+
+import re
+import threading
+from contextlib import contextmanager
+from unittest import mock
+
+from tokendial.core import Finish, GenerationError, Queued, Sampling, Started, Token, Usage
+from tokendial.engines import Engine, EngineInfo, EngineKind, Obstacle, Progress, registry
+
+go_on = threading.Semaphore(0)
+requests = []
+
+
+class Parrot(Engine):
+    def __init__(self, source):
+        self.info = EngineInfo(
+            id=f"parrot:{source}",
+            context=4096,
+            dials=frozenset({"temperature", "max_tokens", "seed", "stop"}),
+            features=frozenset({"reply_start"}),
+            defaults=Sampling(temperature=0.3),
+            thinking_switch=True,
+        )
+
+    def start(self, request, stream):
+        requests.append(request)
+        threading.Thread(target=self._speak, args=(request, stream), daemon=True).start()
+
+    def _speak(self, request, stream):
+        stream.put(Started(sampling=request.sampling))
+        thought, _, answer = request.messages[-1].content.rpartition("|think|")
+        if thought:
+            stream.put(Token(reasoning=thought))
+        words = re.findall(r"<\w+>|\s+|.[^\s<]*", answer)
+        for word in words:
+            if word == "<fail>":
+                return stream.fail(GenerationError("The parrot fell off its perch."))
+            if word == "<queue>":
+                stream.put(Queued(3))
+            if word in ("<wait>", "<queue>"):
+                while not go_on.acquire(timeout=0.02):
+                    if stream.cancelled:
+                        return stream.put(Finish("cancelled"))
+            else:
+                stream.put(Token(word))
+        return stream.put(Finish("stop", usage=Usage(completion_tokens=len(words))))
+
+
+def open_model(source, options, report):
+    if source == "slow":
+        report(Progress("Downloading", 0.4))
+        go_on.acquire(timeout=120)
+    return Parrot(source)
+
+
+def missing():
+    return Obstacle("unavailable", "The dodo is extinct. Use the parrot.")
+
+
+@contextmanager
+def installed():
+    kinds = {
+        **registry.engine_kinds(),
+        "parrot": EngineKind("parrot", f"{__name__}:open_model"),
+        "dodo": EngineKind("dodo", f"{__name__}:open_model", f"{__name__}:missing"),
+    }
+    with mock.patch.object(registry, "engine_kinds", lambda: kinds):
+        yield
