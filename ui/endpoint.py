@@ -12,6 +12,7 @@ from tokendial.core.events import Token
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
+from tokendial.ui.wire import client_of
 
 INTERVAL = 0.1
 
@@ -25,11 +26,9 @@ def add_chat_endpoint(catalog: Catalog) -> None:
         dials: dict[str, Any] | None = None,
     ) -> AsyncGenerator[str, None]:
         """Answer a message. `history` is earlier turns, each with a role and content."""
-        address = request.client.host if request.client else "unknown"
-        owner = f"user:{request.username}" if request.username else address
         text = ""
         try:
-            asked = _request(message, history or [], dials or {}, owner)
+            asked = _request(message, history or [], dials or {}, client_of(request.request))
             with await catalog.astream(model, asked) as stream:
                 async for events in stream.abatches(INTERVAL):
                     text += "".join(event.text for event in events if isinstance(event, Token))

@@ -17,6 +17,7 @@ from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models import Models
 from tokendial.ui.options import SHARED_KEEP_DAYS, PageOptions, Site
 from tokendial.ui.parts import Parts
+from tokendial.ui.queueing import lighten_queue
 from tokendial.ui.text import gradio_translations, t, translations
 from tokendial.ui.theme import theme
 from tokendial.ui.wire import Wire
@@ -24,10 +25,6 @@ from tokendial.ui.wire import Wire
 LOGO = assets.ROOT / "static" / "logo.svg"
 DAY, HOUR = 86_400, 3600
 SHARED_CONVERSATIONS = 500
-MAX_EVENTS = 512
-"""Gradio events that may run at once. Ours hold no thread, and the catalog has the real limits."""
-QUEUE_POLL = 0.01
-"""Gradio looks at its empty queue every millisecond, and takes the GIL from the model to do so."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +68,7 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
             lab.register(parts)
             wire.render()
         add_chat_endpoint(catalog)
-    blocks.max_threads = MAX_EVENTS
-    blocks.queue()._queue.sleep_when_free = QUEUE_POLL
+    lighten_queue(blocks)
     launch_options = {
         "theme": theme(),
         "head": assets.head(_page_data(parts)),

@@ -42,6 +42,8 @@ class Call:
 
     owner: str
     """Whose conversations these are: a signed-in user's, or else one browser's."""
+    client: str
+    """A request's `owner`, which limits count by. A browser could make up any number of ids."""
     args: Json
     values: Mapping[Component, Any] = field(default_factory=dict)
     """The values of a stream's `inputs`, unchecked."""
@@ -121,7 +123,7 @@ class Wire:
 
         async def run(values: Any, event: gr.EventData, request: gr.Request) -> Any:
             message = event._data
-            call = _call_of(message, request.username, values)
+            call = _call_of(message, request.request, request.username, values)
             frames = self._run(name, streamer, call, str(message["run"]), str(request.session_hash))
             async with aclosing(frames):
                 async for frame in frames:
@@ -141,7 +143,7 @@ class Wire:
     async def _call(self, message: Json, request: gr.Request) -> Json:
         try:
             # Gradio hands a server function the bare request, which does not name the user.
-            call = _call_of(message, await request.app.get_current_user(request), {})
+            call = _call_of(message, request, await request.app.get_current_user(request), {})
             function = self._functions.get(str(message.get("name")))
             if function is None:
                 raise InvalidRequest("This page is out of date. Reload it.")
@@ -204,7 +206,14 @@ def explain(error: Exception) -> str:
     return "Something went wrong in the app. Its log has the details."
 
 
-def _call_of(message: object, user: str | None, values: Mapping[Component, Any]) -> Call:
+def client_of(request: Any) -> str:
+    """The user or the address behind a FastAPI request, as the app's other routes count it."""
+    return str(request.scope.get("tokendial.owner") or request.client.host)
+
+
+def _call_of(
+    message: object, request: Any, user: str | None, values: Mapping[Component, Any]
+) -> Call:
     if not (
         isinstance(message, dict)
         and isinstance(message.get("args"), dict)
@@ -214,7 +223,7 @@ def _call_of(message: object, user: str | None, values: Mapping[Component, Any])
     # Only a digest is stored, so a copy of the database lets nobody act as a visitor.
     browser = hashlib.sha256(message["visitor"].encode()).hexdigest()[:32]
     owner = f"user:{user}" if user else f"browser:{browser}"
-    return Call(owner, _well_formed(message["args"]), _well_formed(values))
+    return Call(owner, client_of(request), _well_formed(message["args"]), _well_formed(values))
 
 
 def _well_formed(value: Any) -> Any:

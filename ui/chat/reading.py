@@ -44,7 +44,7 @@ class Reader:
             self._parts.store.load, call.owner, typed.conversation
         )
         messages = [*conversation.messages(typed.parent, typed.system), Message("user", typed.text)]
-        await self._read(typed.model, messages, call.owner)
+        await self._read(typed.model, messages, call.client)
 
     async def _read(self, model: str, messages: list[Message], owner: str) -> None:
         engine = self._parts.catalog.loaded(model)

@@ -78,7 +78,7 @@ class Turn:
         conversation.system = choices.system
         self._asked = [] if ask.text is None else [conversation.add(_question(conversation, ask))]
         parent = self._asked[0].id if self._asked else ask.parent
-        self._request = _request_for(conversation, parent, choices, engine, call.owner)
+        self._request = _request_for(conversation, parent, choices, engine, call.client)
         origin = self._branch(ask.branch, engine) if ask.branch else None
         self._draft = Draft(self._request, engine.info, parent, origin)
         self._model, self._info = choices.model, engine.info

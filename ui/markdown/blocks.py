@@ -45,9 +45,10 @@ def split(text: str) -> list[Block]:
 
 
 def _code(_: RendererHTML, tokens: Sequence[Token], index: int, *__: Any) -> str:
-    code, language = tokens[index].content, "".join(tokens[index].info.split()[:1])[:30]
+    code = tokens[index].content.removesuffix("\n")
+    language = "".join(tokens[index].info.split()[:1])[:30]
     lexer = _lexer(language.lower()) if len(code) <= MAX_HIGHLIGHTED else None
-    html = pygments.highlight(code, lexer, _formatter) if lexer else escape(code)
+    html = pygments.highlight(code, lexer, _formatter).removesuffix("\n") if lexer else escape(code)
     return (
         f'<div class="td-code" data-language="{escape(language)}">'
         f'<pre tabindex="0"><code>{html}</code></pre></div>'

@@ -27,9 +27,12 @@ class GrowingText:
         self._drawn = 0
 
     def add(self, text: str) -> Patch:
-        self._open += _LINE_END.sub("\n", text)
+        self._open += (text := _LINE_END.sub("\n", text))
         if self._drawn > LONG_BLOCK and len(self._open) < self._drawn * 1.1:
-            return {"append": text}
+            # A line break at the very end of what was drawn does not show.
+            undrawn = self._open[self._drawn :]
+            broken = undrawn == text and self._open[self._drawn - 1] == "\n"
+            return {"append": "\n" * broken + text}
         blocks, lines = split(self._open), self._open.split("\n")
         patch: Patch = {"keep": self._closed, "blocks": [block.html for block in blocks]}
         # Until its first line is whole, a block may yet join the one before: "2" becomes "2.".

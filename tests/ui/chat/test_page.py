@@ -265,7 +265,8 @@ def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_p
     )
     page = new_page(locale="zh-CN")
     page.add_init_script("""for (const name of ["localStorage", "sessionStorage"]) {
-        Object.defineProperty(window, name, { get() { throw new DOMException("", "SecurityError"); } });
+        const get = () => { throw new DOMException("Blocked", "SecurityError"); };
+        Object.defineProperty(window, name, { get });
     }""")
     page.goto(f"{app.url}/health")
     page.set_content(f'<iframe src="{app.url}" width="1300" height="800"></iframe>')

@@ -1,0 +1,19 @@
+"""Keeps Gradio's queue from taking time from the model, which shares its GIL."""
+
+import sys
+
+import gradio as gr
+
+MAX_EVENTS = 512
+"""Events that may run at once. Ours hold no thread, and the catalog has the real limits."""
+IDLE_POLL = 0.01
+
+
+def lighten_queue(blocks: gr.Blocks) -> None:
+    """Gradio has no public setting for the last three."""
+    blocks.max_threads = MAX_EVENTS
+    queue = blocks.queue()._queue
+    queue.sleep_when_free = IDLE_POLL  # or it wakes every millisecond
+    queue.progress_update_sleep_when_free = 1  # nothing here uses gr.Progress
+    # After every event it would summarise the last 10,000 with pandas, for a page that is off.
+    queue.ANAYLTICS_CACHE_FREQUENCY = sys.maxsize
