@@ -14,6 +14,7 @@ SUBCOMMANDS = {
     "convert": "Turn a model into a form that an engine runs",
     "sweep": "Run prompts across values of the dials, and compare the replies",
     "space": "Build a Hugging Face Space, and upload it",
+    "feedback": "Export the thumbs and comments that visitors left",
     "build": "Install llama.cpp, prebuilt or compiled for this machine",
     "doctor": "Say what is installed and usable, and why the rest is not",
 }
@@ -60,7 +61,7 @@ def _serve(argv: list[str]) -> None:
     from tokendial.commands.build import llama_cpp_for
     from tokendial.settings import Parser, parse_with_settings
 
-    commands = "\n".join(f"  {name:9}{summary}" for name, summary in SUBCOMMANDS.items())
+    commands = "\n".join(f"  {name:10}{summary}" for name, summary in SUBCOMMANDS.items())
     parser = Parser(
         "tokendial", ABOUT.format(commands=commands), usage="%(prog)s [COMMAND] [FLAGS]"
     )
