@@ -24,6 +24,8 @@ from tokendial.core.tools.offer import MAX_TOOLS
 MAX_MESSAGES = 10_000
 COMPLETION_TOKENS = 16
 """OpenAI's default for `/v1/completions`."""
+TokenId = Annotated[StrictInt, Field(ge=0, le=MANY)]
+TokenIds = Annotated[list[TokenId], Field(min_length=1)]
 
 # Clients send many fields that are meant for other servers, and most do no harm. These would
 # change the reply, so ignoring them would mislead.
@@ -232,8 +234,10 @@ class ChatBody(Body):
     """Variables for the model's chat template, such as `enable_thinking`."""
     reasoning_effort: str | None = None
     """Passed to the chat template. `none` also turns `enable_thinking` off."""
-    reply_start: str = ""
-    """Words that the reply must begin with. They are part of the content that comes back."""
+    reply_start: Annotated[str | list[TokenId], _one_of("text or token ids")] = ""
+    """How the reply must begin. It is part of the content that comes back."""
+    overflow: Literal["refuse", "drop_oldest"] = "refuse"
+    """What happens when the messages do not fit the context."""
 
     def requests(self) -> list[Request]:
         if self.top_logprobs and not self.logprobs:
@@ -245,6 +249,7 @@ class ChatBody(Body):
             [turn.message(place) for place, turn in enumerate(self.messages)],
             self.max_completion_tokens or self.max_tokens,
             reply_start=self.reply_start,
+            overflow=self.overflow,
             template_options=options | self.chat_template_kwargs,
             logprobs=self.top_logprobs if self.logprobs else None,
             **self._tool_fields(),
@@ -269,9 +274,6 @@ class ChatBody(Body):
             "tool_choice": choice if tools or choice == "required" else "auto",
             "parallel_tool_calls": parallel,
         }
-
-
-TokenIds = Annotated[list[Annotated[StrictInt, Field(ge=0, le=MANY)]], Field(min_length=1)]
 
 
 class CompletionBody(Body):

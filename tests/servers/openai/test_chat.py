@@ -112,6 +112,15 @@ def test_our_own_dials_and_a_reply_start_apply(client):
     assert "Paris" not in hot
 
 
+def test_old_turns_can_be_dropped_and_a_reply_can_start_with_ids(client, app):
+    start = app.catalog.load().tokenizer.encode("It is", controls=False)
+    old = [{"role": "user", "content": "a " * 2000}, {"role": "assistant", "content": "b"}]
+    extra = {"overflow": "drop_oldest", "reply_start": start}
+    reply = ask(client, [*old, *QUESTION], max_tokens=1, extra_body=extra)
+    assert reply.choices[0].message.content.startswith("It is ")
+    assert reply.usage.prompt_tokens < 100
+
+
 def test_content_parts_the_developer_role_and_template_options_reach_the_prompt(client, script):
     template = CHATML + "{{ mood }} {{ enable_thinking }} {{ messages[-1].reasoning_content }}"
     model = script("Hi", prompter=prompter_for(Alphabet(), template))
