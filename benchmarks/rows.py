@@ -127,7 +127,7 @@ def turn_ten(field: Field) -> Iterator[Comparison]:
 def new_visitor(field: Field) -> Iterator[Comparison]:
     def arrive(system: object, round: int) -> float:
         messages = [{"role": "system", "content": prompts.prose(1000, system)}]
-        return chat(ours, messages + [*prompts.story(round)], max_tokens=2, top_k=40, **DIALS).wait
+        return chat(ours, [*messages, *prompts.story(round)], max_tokens=2, top_k=40, **DIALS).wait
 
     with field.tokendial("llama.cpp") as ours:
         contenders = {"known": partial(arrive, "known"), "cold": lambda n: arrive(n, n)}
