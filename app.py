@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from fastapi import FastAPI
+from pydantic import ValidationError
 
 from tokendial import commands
 from tokendial.commands.progress import terminal_progress
@@ -27,9 +28,15 @@ from tokendial.servers.api import Api
 from tokendial.servers.exposure import Exposure, exposure_of, on_space
 from tokendial.servers.host import Host
 from tokendial.servers.loader import Loader
-from tokendial.servers.ports import Role, address_of, open_ports
+from tokendial.servers.ports import (
+    Role,
+    address_of,
+    allow_many_connections,
+    network_addresses,
+    open_ports,
+)
 from tokendial.servers.signals import sleep_forever, until_signalled
-from tokendial.settings import Settings
+from tokendial.settings import Settings, mistakes
 from tokendial.ui.options import Site
 
 if TYPE_CHECKING:
@@ -53,6 +60,8 @@ class App:
     catalog: Catalog
     addresses: dict[Role, str]
     """The URL of each open port: `page`, and any of `api`, `ws`, `duplex` and `tcp`."""
+    on_network: list[str]
+    """The page's `host:port` for other machines, if it listens on every interface."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -74,7 +83,11 @@ class App:
             sockets = {r: running.enter_context(s) for r, s in open_ports(settings).items()}
             self._exposure.ports = {listener.getsockname()[1] for listener in sockets.values()}
             self.addresses = {r: f"{ADDRESSES[r][0]}://{address_of(s)}" for r, s in sockets.items()}
-            endpoints = {str(role): url for role, url in self.addresses.items() if role != "page"}
+            self.on_network = network_addresses(sockets["page"])
+            proxied = bool(self._exposure.proxies)  # then visitors reach only the page's port
+            endpoints = {
+                str(r): url for r, url in self.addresses.items() if r != "page" and not proxied
+            }
 
             api = Api(self.catalog, settings, self._exposure)
             site, self._blocks = _site(api, self.catalog, settings, endpoints, running)
@@ -102,10 +115,11 @@ class App:
 
     def share(self) -> str:
         """Open the tunnel that `settings.share` asks for, and return its public URL."""
-        from tokendial.servers.pagehost import open_tunnel
+        from tokendial.servers.pagehost import close_tunnel, open_tunnel
 
         if not self.settings.share:
             raise SettingsError("Start the app with share=True, so that its limits are in force.")
+        self._running.callback(close_tunnel, self._blocks)
         url = open_tunnel(self._blocks, urlsplit(self.url).netloc)
         self._exposure.hosts.add(urlsplit(url).netloc)
         return url
@@ -131,6 +145,7 @@ class App:
 def serve(settings: Settings) -> None:
     """Run the app from a terminal, until Ctrl-C or SIGTERM."""
     logging.basicConfig(format="%(message)s")
+    allow_many_connections()
     app, announced = App(settings), threading.Event()
     with until_signalled(), closing(app):
         with terminal_progress() as show:
@@ -153,7 +168,11 @@ def mount(app: FastAPI, path: str = "/chat", *, shared: bool = True, **settings:
     `settings` are the flags, by their names in `tokendial.toml`. No port is opened, and the model
     loads when `app` starts. Pass `shared=False` only if nobody else can reach `app`.
     """
-    options, running = Settings(**settings), ExitStack()
+    try:
+        options, running = Settings(**settings), ExitStack()
+    except ValidationError as error:
+        place, mistake = mistakes.explain(error.errors())
+        raise SettingsError(f"{mistakes.dotted(place)}: {mistake}") from None
     exposure = Exposure(shared=shared, proxies=exposure_of(options).proxies, any_host=shared)
     catalog = Catalog(options, shared=shared)
     site, _ = _site(Api(catalog, options, exposure), catalog, options, {}, running)
@@ -202,6 +221,8 @@ def _announce(app: App) -> None:
         print(f"{ADDRESSES[role][1]:29}{url}", flush=True)
     if on_space():
         return
+    for address in app.on_network:
+        print(f"{'Page, from other machines':29}http://{address}", flush=True)
     if not app.settings.no_browser:
         threading.Thread(target=_open_browser, args=[app.url], daemon=True).start()
     if app.settings.share:

@@ -15,7 +15,7 @@ from tokendial.core.request import Request
 from tokendial.engines.base import EngineInfo
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
-from tokendial.servers.chat import CONTROLS, NEW_SESSION, SAMPLING, frame_for
+from tokendial.servers.chat import CONTROLS, NEW_SESSION, SAMPLING, TOO_LONG, frame_for
 from tokendial.servers.defaults import default_model, honoured
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.sockets import Peer
@@ -29,7 +29,7 @@ def router(catalog: Catalog, options: ServerOptions, path: str = "/ws/duplex") -
 
     @routes.websocket(path)
     async def duplex(socket: WebSocket) -> None:
-        session = _Session(catalog, Peer(socket))
+        session = _Session(catalog, Peer(socket), options.max_frame)
         try:
             await session.peer.serve(session.run, session.notice)
         finally:
@@ -39,9 +39,11 @@ def router(catalog: Catalog, options: ServerOptions, path: str = "/ws/duplex") -
 
 
 class _Session:
-    def __init__(self, catalog: Catalog, peer: Peer) -> None:
+    def __init__(self, catalog: Catalog, peer: Peer, longest_turn: int) -> None:
         self.catalog = catalog
         self.peer = peer
+        self._longest_turn = longest_turn
+        self._engaged = False  # since the last failure, the user has spoken
         self._turns, self._trained = TurnTaking(), TrainedTurns()
         self._slicer = Slicer(CONTROLS)
         self._stream: Stream | None = None
@@ -74,6 +76,9 @@ class _Session:
                 await self.peer.send(answer)
 
     async def _step(self, text: str) -> str:
+        self._engaged |= bool(text)
+        if not self._engaged:  # idle slices never stop, and each would meet the failure again
+            return ""
         try:
             model = await default_model(self.catalog)
             if model.prompt_format == TRAINED_FORMAT:
@@ -82,6 +87,7 @@ class _Session:
         except TokendialError as error:
             self.hush()
             self._turns.retract()
+            self._engaged = False
             return frame_for(error)
 
     async def _chat_step(self, text: str, model: EngineInfo) -> str:
@@ -91,6 +97,9 @@ class _Session:
             return ""
         if move == "listen":
             self.hush()
+            if len(turns.unanswered) > self._longest_turn:
+                turns.retract()
+                return TOO_LONG
             if "prefill_only" in model.features and not self._unheard:
                 request = Request(tuple(turns.messages), prefill_only=True, owner=owner)
                 with suppress(Busy):  # reading ahead only saves time

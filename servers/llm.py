@@ -1,7 +1,7 @@
 """`/llm`, the server-sent events API of CPM-9G's clients."""
 
 import re
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from typing import Any
 
 import fastapi
@@ -10,7 +10,7 @@ from starlette.responses import Response
 
 from tokendial.core.dials import MANY, Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
-from tokendial.core.events import Finish, Token
+from tokendial.core.events import Event, Finish, Token
 from tokendial.core.messages import Message, Role
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
@@ -59,6 +59,15 @@ def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
         turns, start = split_turns(content)
         return await catalog.astream(None, Request(turns, sampling, reply_start=start, owner=owner))
 
+    async def respond(body: LlmBody, owner: str) -> Response:
+        params = body.params or validate(LlmParams, {})
+        stream = await submit(body.content, params.sampling(), owner)
+        batches = stream.abatches()
+        first = await anext(
+            batches
+        )  # a remote engine refuses here, while a status can still say so
+        return EventStream(_events(first, batches, params.interval or 1), [stream])
+
     @routes.get("/llm", include_in_schema=False)  # OpenAPI has no GET with a body
     @routes.post(
         "/llm", response_class=EventStream, status_code=200, openapi_extra=json_body(LlmBody)
@@ -66,11 +75,7 @@ def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
     async def llm(http: fastapi.Request) -> Response:
         """Stream a reply as events of `{"text": "..."}`. GET takes the same body."""
         body = validate(LlmBody, await read_json(http))
-        params = body.params or validate(LlmParams, {})
-        stream = await while_connected(
-            http, submit(body.content, params.sampling(), owner_of(http))
-        )
-        return EventStream(_events(stream, params.interval or 1), [stream])
+        return await while_connected(http, respond(body, owner_of(http)))
 
     return routes
 
@@ -92,10 +97,12 @@ def split_turns(content: str) -> tuple[list[Message], str]:
     return messages, start
 
 
-async def _events(stream: Stream, interval: int) -> AsyncGenerator[str, None]:
+async def _events(
+    batch: list[Event], later: AsyncIterator[list[Event]], interval: int
+) -> AsyncGenerator[str, None]:
     text, tokens = "", 0
     try:
-        async for batch in stream.abatches():
+        while batch:
             chunk = ""
             for event in batch:
                 if isinstance(event, Token) and not event.forced:
@@ -105,6 +112,7 @@ async def _events(stream: Stream, interval: int) -> AsyncGenerator[str, None]:
                     text, tokens = "", 0
             if chunk:
                 yield chunk
+            batch = await anext(later, [])
     except TokendialError as error:  # clients read "text" from every event, so it stays
         yield _event({"text": text, **error_body(error)})
 

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import gradio as gr
 from fastapi import FastAPI, Request
 from gradio.networking import setup_tunnel
+from gradio.tunneling import CURRENT_TUNNELS
 from starlette.middleware import Middleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
@@ -59,13 +60,19 @@ def add_page(api: FastAPI, blocks: gr.Blocks, page_options: Mapping[str, Any]) -
 
 
 def open_tunnel(blocks: gr.Blocks, address: str) -> str:
-    """The public URL of a Gradio tunnel to `host:port`. It closes when the process ends."""
+    """The public URL of a Gradio tunnel to `host:port`."""
     local = urlsplit(f"//{address}")
     try:
         url = setup_tunnel(local.hostname or "", local.port or 80, blocks.share_token, None, None)
     except Exception as error:  # Gradio raises many kinds, from the network and from its binary
         raise SettingsError(f"--share could not open a tunnel: {error}") from error
     return f"https://{urlsplit(url).netloc}"
+
+
+def close_tunnel(blocks: gr.Blocks) -> None:
+    for tunnel in CURRENT_TUNNELS:
+        if tunnel.share_token == blocks.share_token:
+            tunnel.kill()
 
 
 async def _name_of(request: Request) -> str:

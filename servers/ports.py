@@ -4,8 +4,11 @@ import errno
 import logging
 import os
 import socket
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, suppress
 from typing import Literal
+
+import psutil
 
 from tokendial.core.errors import SettingsError
 from tokendial.servers.exposure import is_loopback, on_space
@@ -21,6 +24,7 @@ SETTINGS: dict[Role, str] = {
     "tcp": "tcp_port",
 }
 SPARE_PAGE_PORTS = 100
+DESCRIPTORS = 10_000
 
 
 def open_ports(options: ServerOptions) -> dict[Role, socket.socket]:
@@ -43,6 +47,28 @@ def address_of(listener: socket.socket) -> str:
     host, port = listener.getsockname()[:2]
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def network_addresses(listener: socket.socket) -> list[str]:
+    """`host:port` for other machines, if it listens on every interface."""
+    host, port = listener.getsockname()[:2]
+    if host != "0.0.0.0":
+        return []
+    own = [address for each in psutil.net_if_addrs().values() for address in each]
+    hosts = [address.address for address in own if address.family == socket.AF_INET]
+    return [f"{host}:{port}" for host in hosts if not host.startswith(("127.", "169.254."))]
+
+
+def allow_many_connections() -> None:
+    """Each takes a file descriptor, and macOS starts a process with room for only 256."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = DESCRIPTORS if hard == resource.RLIM_INFINITY else min(DESCRIPTORS, hard)
+        if 0 <= soft < wanted:
+            with suppress(OSError, ValueError):
+                resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _open(options: ServerOptions, role: Role, *, asked: bool) -> socket.socket | None:
@@ -86,6 +112,7 @@ def _listen(host: str, port: int) -> socket.socket | None:
             opened.enter_context(listener)
             if os.name == "posix":  # on Windows this would let us take a port that is in use
                 listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
             listener.bind((host.strip("[]"), port))
             listener.listen(socket.SOMAXCONN)
             opened.pop_all()

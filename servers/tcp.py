@@ -22,6 +22,7 @@ from tokendial.servers.tcp_framing import CHUNK, END, Deframer, Framer
 
 DISCONNECT = "!DISCONNECT"
 SAMPLING = Sampling(temperature=0.4, top_k=80, top_p=1, repetition_penalty=1.1, repeat_last_n=48)
+LINGER = 5
 PAUSE = 0.1
 """Seconds of silence on each side of the terminator, so that one `recv()` returns it alone."""
 
@@ -88,6 +89,7 @@ class _Talk:
                 except TokendialError as error:
                     await self._write(as_reply(error).encode(errors="replace"))
                     await self._end()
+                    await self._linger()
         finally:
             self.writer.transport.abort()
 
@@ -132,6 +134,14 @@ class _Talk:
         await asyncio.sleep(PAUSE)
         await self._write(END.encode())
         await asyncio.sleep(PAUSE)
+
+    async def _linger(self) -> None:
+        """Let a refused client finish sending. Closing on unread data would reset the connection,
+        and the client would never see the reason."""
+        self.writer.write_eof()
+        async with asyncio.timeout(LINGER):
+            while await self.reader.read(CHUNK):
+                pass
 
     async def _write(self, data: bytes) -> None:
         if data:

@@ -25,6 +25,7 @@ from tokendial.core.events import (
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
+from tokendial.engines.stream import Stream
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.sockets import Peer
 from tokendial.servers.streaming import race
@@ -95,7 +96,7 @@ class _Session:
     def __init__(self, catalog: Catalog, peer: Peer) -> None:
         self.catalog = catalog
         self.peer = peer
-        self._cancels: dict[Id, asyncio.Event] = {}  # one for each reply that is not over
+        self._cancels: dict[Id, asyncio.Future[None]] = {}  # cancel one to stop its reply
 
     async def run(self) -> None:
         try:
@@ -112,7 +113,7 @@ class _Session:
             id_ = _id_of(frame)
             if frame.get("type") == "cancel":
                 if cancel := self._cancels.get(id_):  # otherwise it crossed with the finish
-                    cancel.set()
+                    cancel.cancel()
                 return
             if id_ in self._cancels:
                 taken, id_ = id_, None  # an error with this id would end the reply that has it
@@ -127,38 +128,37 @@ class _Session:
         except TokendialError as error:
             await self._send(id_, _error(error))
             return
-        self._cancels[id_] = asyncio.Event()
+        self._cancels[id_] = asyncio.get_running_loop().create_future()
         replies.create_task(self._answer(id_, model, request))
 
     async def _answer(self, id_: Id, model: str, request: Request) -> None:
         try:
-            last = await self._relay(id_, model, request)
+            last = _finish(await self._relay(id_, model, request), request)
         except TokendialError as error:
             last = _error(error)
-        del self._cancels[
-            id_
-        ]  # first, so that the client may reuse the id as soon as it reads this
+        finally:
+            self._cancels.pop(id_).cancel()  # before the last frame, which frees the id
         await self._send(id_, last)
 
-    async def _relay(self, id_: Id, model: str, request: Request) -> Frame:
-        """Send a reply's frames but for the last, which is returned."""
+    async def _relay(self, id_: Id, model: str, request: Request) -> Finish:
+        """Send every frame of a reply but the last."""
         cancel, finish = self._cancels[id_], Finish("cancelled")
+
+        async def start() -> Stream:
+            stream = await self.catalog.astream(model, request)
+            cancel.add_done_callback(lambda _: stream.cancel())
+            return stream
+
         try:
-            stream = await race(self.catalog.astream(model, request), cancel.wait())
-        except ClientDisconnect:
-            return _finish(finish, request)
-        watcher = asyncio.ensure_future(cancel.wait())
-        watcher.add_done_callback(lambda _: stream.cancel())
-        try:
-            async for batch in stream.abatches():
-                for frame in _frames(batch, model, request):
-                    await self._send(id_, frame)
-                if isinstance(batch[-1], Finish):
-                    finish = batch[-1]
-        finally:
-            watcher.cancel()
-            stream.cancel()
-        return _finish(finish, request)
+            stream = await race(start(), asyncio.wait([cancel]))
+        except ClientDisconnect:  # cancelled while the model was loading
+            return finish
+        async for batch in stream.abatches():
+            for frame in _frames(batch, model, request):
+                await self._send(id_, frame)
+            if isinstance(batch[-1], Finish):
+                finish = batch[-1]
+        return finish
 
     async def _send(self, id_: Id | None, frame: Frame) -> None:
         await self.peer.send(to_json({"id": id_, **frame}))

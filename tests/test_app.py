@@ -23,6 +23,7 @@ from tests.servers import clients
 from tests.support.app import DEFAULTS, eventually, private_data_dir
 from tests.support.models import SMALL
 from tokendial.app import mount
+from tokendial.core.errors import SettingsError
 
 ROOT = Path(__file__).parents[1]
 
@@ -226,3 +227,8 @@ def test_one_call_mounts_the_page_and_routes_in_a_users_app(data_dir):
             ):
                 ws.send("a" * 2001)
                 ws.recv(clients.PATIENCE)
+
+
+def test_a_misspelt_setting_for_mount_is_named():
+    with pytest.raises(SettingsError, match=r"apikey.*api_key"):
+        mount(FastAPI(), apikey="key")

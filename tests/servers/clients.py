@@ -1,6 +1,7 @@
 """Clients that behave as the deployed ones of each protocol do."""
 
 import json
+import select
 import socket
 from urllib.parse import urlsplit
 
@@ -75,4 +76,12 @@ def tcp_reply(connection):
     while (data := connection.recv(65536)) != b"-":
         assert data, f"The server closed the connection after {text!r}."
         text += data.decode()
+        # On a busy machine this thread can sleep through the server's pause.
+        if text.endswith("-") and not select.select([connection], [], [], 5)[0]:
+            return text[:-1]
     return text
+
+
+def tcp_rest(connection):
+    """Everything up to the server's close."""
+    return b"".join(iter(lambda: connection.recv(65536), b"")).decode()

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.app import eventually, running
+from tests.support.browser import browser, new_page  # noqa: F401
 from tokendial.engines.registry import EngineKind, engine_kinds
 
 PERSONA = "Captain Mirelda sails the northern seas, and keeps a parrot named Biscuit. " * 8

@@ -10,7 +10,8 @@ HOLD = object()
 
 
 class Script(Engine):
-    """Each request takes the next of `replies`: a list of pieces, errors and `HOLD`."""
+    """Each request takes the next of `replies`: a list of pieces, errors and `HOLD`, or an error
+    alone, which comes before `Started` as a remote server's refusal does."""
 
     def __init__(self):
         self.reset()
@@ -23,6 +24,8 @@ class Script(Engine):
         self.info = replace(self.info, **info)
 
     def start(self, request, stream):
+        if self.replies and isinstance(self.replies[0], TokendialError):
+            return stream.fail(self.replies.pop(0))
         stream.put(Started(sampling=request.sampling))
         if request.prefill_only:
             return stream.put(Finish("stop"))

@@ -65,6 +65,13 @@ def test_too_long_stands_alone_and_a_new_session_recovers(terse, asked):
     assert [m.content for m in asked[-1]["request"].messages] == ["Hi"]
 
 
+def test_a_turn_that_never_ends_is_bounded(scripted, script):
+    with websocket(scripted.addresses["duplex"]) as duplex:
+        send(duplex, "a" * 6000, "b" * 6000, IDLE, "Hi", IDLE)
+        assert [duplex.recv(PATIENCE), duplex.recv(PATIENCE)] == ["<!too_long!>", "ok"]
+    assert script.conversation() == [("user", "Hi")]
+
+
 def test_a_trained_model_takes_its_own_turns(scripted, script):
     script.pretend(prompt_format="minicpm-duplex")
     script.replies = [[], ["Par", "\ufffd"], ["is"], [], ["Bye"]]

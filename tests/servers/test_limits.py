@@ -6,7 +6,7 @@ import pytest
 import requests
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
-from tests.servers.clients import llm_text, raw_socket, tcp_reply, tcp_send, websocket
+from tests.servers.clients import llm_text, raw_socket, tcp_rest, tcp_send, websocket
 from tests.servers.script import HOLD
 from tests.support.app import eventually
 
@@ -71,7 +71,7 @@ def test_connections_count_across_ports_and_are_given_back(scripted):
         with pytest.raises(InvalidStatus) as refusal:
             held.enter_context(websocket(scripted.url + "/ws"))
         assert refusal.value.response.status_code == 429
-        assert "--max-connections" in tcp_reply(
+        assert "--max-connections" in tcp_rest(
             held.enter_context(raw_socket(scripted.addresses["tcp"]))
         )
     eventually(lambda: not open_connections(scripted))

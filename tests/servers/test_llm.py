@@ -4,7 +4,7 @@ import requests
 from tests.servers.clients import llm_events, llm_text
 from tests.servers.script import HOLD
 from tests.support.app import eventually
-from tokendial.core import GenerationError
+from tokendial.core import Busy, GenerationError
 from tokendial.servers.llm import cpm_prompt, split_turns
 
 
@@ -88,6 +88,12 @@ def test_odd_text_reaches_the_model_in_any_encoding(terse, asked, encoding):
     body = r'{"content": "\ud83d \ud83d\ude00 \\ud83d \u0000", "params": {"max_length": 1}}'
     assert requests.post(terse.url + "/llm", data=body.encode(encoding)).status_code == 200
     assert asked[0]["request"].messages[0].content == "\ufffd 😀 \\ud83d \0"
+
+
+def test_a_remote_servers_refusal_is_still_a_status(scripted, script):
+    script.replies = [Busy("The server is full.", 7)]
+    reply = requests.post(scripted.url + "/llm", json={"content": "Hi"})
+    assert (reply.status_code, reply.headers["Retry-After"]) == (429, "7")
 
 
 def test_leaving_cancels_the_reply(scripted, script):

@@ -1,8 +1,10 @@
 import socket
+import time
 
 import psutil
+import pytest
 
-from tests.servers.clients import raw_socket, tcp_reply, tcp_send
+from tests.servers.clients import raw_socket, tcp_reply, tcp_rest, tcp_send
 from tests.servers.conftest import PERSONA
 from tests.servers.script import HOLD
 from tests.support.app import eventually
@@ -75,18 +77,26 @@ def test_a_message_that_cannot_fit_is_refused_and_the_next_one_works(terse):
         assert "[error]" not in tcp_reply(chat)
 
 
-def test_an_oversized_message_is_refused_before_it_is_sent(scripted):
+@pytest.mark.parametrize("sent", [0, 20_000_000])
+def test_an_oversized_message_is_refused_whether_or_not_it_is_sent(scripted, sent):
     with raw_socket(scripted.addresses["tcp"]) as chat:
-        chat.sendall(b"99999999 ")
-        assert "--max-frame" in tcp_reply(chat)
-        assert chat.recv(1) == b""
+        chat.sendall(b"20000000 " + b"a" * sent)
+        assert tcp_rest(chat).endswith("(--max-frame).-")
 
 
 def test_a_client_that_only_stops_sending_still_gets_its_reply(scripted, script):
     with raw_socket(scripted.addresses["tcp"]) as chat:
         tcp_send(chat, "Hi")
         chat.shutdown(socket.SHUT_WR)
+        assert tcp_rest(chat) == "ok-"
+
+
+def test_the_terminator_comes_after_a_pause(scripted, script):
+    with raw_socket(scripted.addresses["tcp"]) as chat:
+        began = time.monotonic()
+        tcp_send(chat, "Hi")
         assert tcp_reply(chat) == "ok"
+        assert time.monotonic() - began >= 0.09
 
 
 def test_leaving_cancels_the_reply(scripted, script):
