@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tokendial.ui.feedback.options import FeedbackOptions
 from tokendial.ui.lab.options import LabOptions
 
 Tab = Literal["chat", "lab", "api"]
@@ -22,7 +23,7 @@ class Persona(BaseModel):
     prompt: str
 
 
-class PageOptions(LabOptions):
+class PageOptions(FeedbackOptions, LabOptions):
     """What the page shows, and how it keeps conversations."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)

@@ -8,10 +8,12 @@ import gradio as gr
 
 from tokendial.engines.catalog import Catalog
 from tokendial.ui import assets
+from tokendial.ui.api import tab as api
 from tokendial.ui.chat import tab as chat
-from tokendial.ui.conversations.store import MAX_CONVERSATIONS, Store
+from tokendial.ui.conversations.store import Limits, Store
 from tokendial.ui.dials import describe_dials
 from tokendial.ui.endpoint import add_chat_endpoint
+from tokendial.ui.feedback.collector import Collector, describe_feedback
 from tokendial.ui.lab import tab as lab
 from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models import Models
@@ -24,7 +26,7 @@ from tokendial.ui.wire import Wire
 
 LOGO = assets.ROOT / "static" / "logo.svg"
 DAY, HOUR = 86_400, 3600
-SHARED_CONVERSATIONS = 500
+SHARED_LIMITS = Limits(conversations=500, import_bytes=500_000_000)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,8 +35,10 @@ class Page:
     launch_options: dict[str, Any]
     """Keywords for `launch` or `mount_gradio_app`."""
     _store: Store
+    _feedback: Collector
 
     def close(self) -> None:
+        self._feedback.close()
         self._store.close()
 
 
@@ -59,13 +63,15 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
                     if "lab" in options.tabs:
                         lab.build(parts)
                 with _tab("API", options):
-                    assets.widget("static/addresses.js")
+                    if "api" in options.tabs:
+                        api.build(parts)
             wire.function(
                 "signed_in", lambda call: site.needs_key or call.owner.startswith("user:")
             )
             Models(catalog, site, wire)
             chat.register(parts)
             lab.register(parts)
+            feedback = Collector(parts)
             wire.render()
         add_chat_endpoint(catalog)
     lighten_queue(blocks)
@@ -77,7 +83,7 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
         "footer_links": [],
         "max_file_size": 1,  # files travel on the wire, so nothing may be uploaded
     }
-    return Page(blocks, launch_options, store)
+    return Page(blocks, launch_options, store, feedback)
 
 
 def _tab(label: str, options: PageOptions, **more: Any) -> gr.Tab:
@@ -86,11 +92,11 @@ def _tab(label: str, options: PageOptions, **more: Any) -> gr.Tab:
 
 
 def _open_store(options: PageOptions, site: Site) -> Store:
-    limit = SHARED_CONVERSATIONS if site.shared else MAX_CONVERSATIONS
+    limits = SHARED_LIMITS if site.shared else Limits()
     if not options.store_conversations:
-        return Store(None, HOUR, limit)
+        return Store(None, HOUR, limits)
     days = options.keep_days or (SHARED_KEEP_DAYS if site.shared else None)
-    return Store(site.data_dir / "conversations.sqlite", days and days * DAY, limit)
+    return Store(site.data_dir / "conversations.sqlite", days and days * DAY, limits)
 
 
 def _page_data(parts: Parts) -> dict[str, Any]:
@@ -114,5 +120,6 @@ def _page_data(parts: Parts) -> dict[str, Any]:
             "path": None if site.shared or not store.path else str(store.path),
             "days": store.lifetime and store.lifetime / DAY,
         },
+        "feedback": describe_feedback(options),
         "translations": translations(),
     }

@@ -1,4 +1,5 @@
 // The middle of the Chat tab: its bar, the transcript and the composer.
+import { feedbackNotice } from "../../feedback/static/feedback.js";
 import { attempt, confirm, fill, h, icon, iconButton } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
@@ -21,6 +22,7 @@ export async function mount({ element }) {
   const transcript = new Transcript();
   const composer = new Composer(() => transcript.editLast());
   composer.tools.append(liveSwitch(composer));
+  composer.element.append(feedbackNotice());
   const room = h(".td-room",
     h(".td-bar",
       drawerButton("sidebar", "sidebar", t("Conversations")),

@@ -1,0 +1,89 @@
+"""`tokendial feedback`: the only way to read what visitors sent. The app has no route for it."""
+
+import json
+import sys
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from tokendial.core.errors import SettingsError
+from tokendial.core.lab.export import rows_to_csv
+from tokendial.settings import Parser, Settings, parse_with_settings
+from tokendial.ui.feedback.dataset import Dataset
+from tokendial.ui.feedback.entry import Entry, Exchange, standing
+from tokendial.ui.feedback.store import FILE, FeedbackStore
+
+ABOUT = """\
+Export the thumbs and comments that visitors left, each with its exchange and dials.
+
+  tokendial feedback --out feedback.csv
+  tokendial feedback --feedback-dataset me/demo-feedback > feedback.jsonl
+
+It reads the data folder, and the hub dataset if the settings name one.\
+"""
+
+
+def main(argv: Sequence[str]) -> None:
+    parser = Parser("tokendial feedback", ABOUT)
+    parser.add_argument(
+        "--out", type=Path, metavar="FILE", help="A .jsonl or .csv file. The default prints JSONL."
+    )
+    parser.add_argument("--local", action="store_true", help="Do not read the hub dataset.")
+    arguments, settings = parse_with_settings(parser, argv)
+    out: Path | None = arguments.out
+    kind = out.suffix.lower() if out else ".jsonl"
+    if kind not in (".jsonl", ".csv"):
+        raise SettingsError(f"--out {out}: the name must end in .jsonl or .csv.")
+    dataset = None if arguments.local else settings.feedback_dataset
+    entries = standing(_entries(settings, dataset))
+    if not entries:
+        places = " or ".join(filter(None, (str(settings.data_dir), dataset)))
+        print(f"There is no feedback in {places}.", file=sys.stderr)
+        return
+    _write(_csv(entries) if kind == ".csv" else "".join(map(Entry.line, entries)), out)
+    up = sum(entry.rating == "up" for entry in entries)
+    print(f"{up} up, {len(entries) - up} down.", file=sys.stderr)
+
+
+def _entries(settings: Settings, dataset: str | None) -> list[Entry]:
+    entries = list(Dataset(dataset, settings.feedback_token).entries()) if dataset else []
+    if (settings.data_dir / FILE).exists():
+        with closing(FeedbackStore(settings.data_dir)) as store:
+            entries += store.entries()
+    return entries
+
+
+def _csv(entries: list[Entry]) -> str:
+    return rows_to_csv([_row(entry, entry.exchange) for entry in entries if entry.exchange])
+
+
+def _row(entry: Entry, exchange: Exchange) -> dict[str, Any]:
+    """What a person reads comes first. Anything nested is JSON."""
+    questions = [turn["content"] for turn in exchange.messages if turn["role"] == "user"]
+    row = {
+        "time": entry.time.isoformat(timespec="seconds"),
+        "rating": entry.rating,
+        "comment": entry.comment,
+        "question": "".join(questions[-1:]),
+        "reply": exchange.reply,
+        "model": exchange.model,
+        "dials": exchange.dials,
+        **exchange.model_dump(),
+        "id": entry.id,
+    }
+    return {
+        name: json.dumps(value, ensure_ascii=False) if isinstance(value, dict | list) else value
+        for name, value in row.items()
+    }
+
+
+def _write(text: str, path: Path | None) -> None:
+    """As bytes, since a console's own encoding may lack a visitor's letters."""
+    if path is None:
+        sys.stdout.buffer.write(text.encode())
+        return
+    try:
+        path.write_bytes(text.encode())
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be written: {error.strerror}.") from None

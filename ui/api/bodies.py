@@ -1,0 +1,42 @@
+"""A request of the page's, as `/v1/chat/completions` and `/ws` take it."""
+
+from typing import Any
+
+from tokendial.core.request import Request
+
+Body = dict[str, Any]
+
+
+def chat_body(model: str, request: Request) -> Body:
+    body = _common(model, request, reasoning_key="reasoning_content")
+    if request.template_options:
+        body["chat_template_kwargs"] = dict(request.template_options)
+    if request.json_schema is not None:
+        schema = {"name": "reply", "schema": dict(request.json_schema)}
+        body["response_format"] = {"type": "json_schema", "json_schema": schema}
+    return body
+
+
+def generate_frame(model: str, request: Request) -> Body:
+    frame = {"type": "generate", "id": 1, **_common(model, request, reasoning_key="reasoning")}
+    if request.template_options:
+        frame["template_options"] = dict(request.template_options)
+    if request.json_schema is not None:
+        frame["json_schema"] = dict(request.json_schema)
+    return frame
+
+
+def _common(model: str, request: Request, reasoning_key: str) -> Body:
+    messages = [
+        {"role": turn.role, "content": turn.content}
+        | ({reasoning_key: turn.reasoning} if turn.reasoning else {})
+        for turn in request.messages
+    ]
+    dials = request.sampling.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    body = {"model": model, "messages": messages, **dials}
+    if start := request.reply_start:
+        body["reply_start"] = start if isinstance(start, str) else list(start)
+    # The server must do the dropping: a seed's draws depend on how many turns were sent.
+    if request.overflow != "refuse":
+        body["overflow"] = request.overflow
+    return body

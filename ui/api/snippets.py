@@ -1,0 +1,137 @@
+"""Whole programs that send one request and print its reply. None ever holds a secret."""
+
+import json
+import shlex
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from tokendial.core.request import Request
+from tokendial.ui.api.bodies import chat_body, generate_frame
+from tokendial.ui.api.literals import JAVASCRIPT, JSON, LARGEST_EXACT, PYTHON, survives_javascript
+
+Credential = Literal["key", "login"]
+VARIABLES: Mapping[Credential, str] = {"key": "TOKENDIAL_API_KEY", "login": "TOKENDIAL_LOGIN"}
+OPENAI_ARGUMENTS = {
+    *("model", "messages", "temperature", "top_p", "max_tokens", "seed", "stop"),
+    *("presence_penalty", "frequency_penalty", "logit_bias", "response_format"),
+}
+"""What the `openai` package takes by name. The rest goes in `extra_body`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Server:
+    url: str
+    """The page's address as its visitor sees it, with no slash at the end."""
+    needs: Credential | None = None
+
+
+def curl(server: Server, model: str, request: Request) -> str:
+    options = [f"curl {shlex.quote(f'{server.url}/v1/chat/completions')}"]
+    if server.needs == "key":
+        options.append(f'-H "Authorization: Bearer ${VARIABLES["key"]}"')
+    elif server.needs == "login":
+        options.append(f'-u "${VARIABLES["login"]}"')
+    # A quoted here-document expands nothing and, unlike an argument, may be of any length.
+    options += ['-H "Content-Type: application/json"', "--data-binary @- <<'JSON'"]
+    return " \\\n  ".join(options) + f"\n{JSON.write(chat_body(model, request))}\nJSON\n"
+
+
+def python(server: Server, model: str, request: Request) -> str:
+    body = chat_body(model, request)
+    arguments = {name: value for name, value in body.items() if name in OPENAI_ARGUMENTS}
+    if extra := {name: value for name, value in body.items() if name not in arguments}:
+        arguments["extra_body"] = extra
+    listed = "\n".join(
+        f"    {name}={PYTHON.write(value, 4, 5 + len(name))}," for name, value in arguments.items()
+    )
+    key = _variable("key") if server.needs == "key" else '"unused"'
+    headers = f"\n    default_headers={_headers('login')}," if server.needs == "login" else ""
+    return f"""\
+{_preamble(server, "from openai import OpenAI")}
+client = OpenAI(
+    base_url={PYTHON.write(f"{server.url}/v1")},
+    api_key={key},{headers}
+)
+stream = client.chat.completions.create(
+{listed}
+    stream=True,
+)
+for chunk in stream:
+    print(chunk.choices[0].delta.content or "", end="", flush=True)
+"""
+
+
+def javascript(server: Server, model: str, request: Request) -> str:
+    body = chat_body(model, request)
+    if body.get("seed", 0) > LARGEST_EXACT:
+        body["seed"] = str(body["seed"])
+    if survives_javascript(body | {"logit_bias": None}):  # whose order means nothing
+        text = f"JSON.stringify({JAVASCRIPT.write(body, 2, 24)})"
+    else:
+        text = JAVASCRIPT.write(json.dumps(body, ensure_ascii=False))
+    authorization = {
+        "key": '\n    Authorization: "Bearer YOUR_API_KEY",',
+        "login": '\n    Authorization: `Basic ${btoa("NAME:PASSWORD")}`,',
+        None: "",
+    }[server.needs]
+    return f"""\
+const response = await fetch({JAVASCRIPT.write(f"{server.url}/v1/chat/completions")}, {{
+  method: "POST",
+  headers: {{
+    "Content-Type": "application/json",{authorization}
+  }},
+  body: {text},
+}});
+const result = await response.json();
+if (!response.ok) throw new Error(result.error.message);
+console.log(result.choices[0].message.content);
+"""
+
+
+def websocket(server: Server, model: str, request: Request) -> str:
+    url = PYTHON.write(f"ws{server.url.removeprefix('http')}/ws")
+    headers = f"headers = {_headers(server.needs)}\n" if server.needs else ""
+    return f"""\
+{_preamble(server, "from websockets.sync.client import connect", "json")}
+request = {PYTHON.write(generate_frame(model, request), 0, 10)}
+{headers}with connect({url}{", additional_headers=headers" if headers else ""}) as socket:
+    socket.send(json.dumps(request))
+    while (frame := json.loads(socket.recv()))["type"] != "finish":
+        if frame["type"] == "error":
+            raise SystemExit(frame["error"]["message"])
+        if frame["type"] == "delta":
+            print(frame["text"], end="", flush=True)
+"""
+
+
+def _preamble(server: Server, library: str, *modules: str) -> str:
+    """A Python snippet's imports, and what its `Authorization` header needs."""
+    for_credential = {"key": ["os"], "login": ["base64", "os"], None: []}[server.needs]
+    standard = "\n".join(f"import {name}" for name in sorted([*modules, *for_credential]))
+    login = f"login = base64.b64encode({_variable('login')}.encode()).decode()"
+    paragraphs = [standard, library, login if server.needs == "login" else ""]
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
+
+
+def _headers(credential: Credential) -> str:
+    value = f'"Bearer " + {_variable("key")}' if credential == "key" else '"Basic " + login'
+    return f'{{"Authorization": {value}}}'
+
+
+def _variable(credential: Credential) -> str:
+    return f'os.environ["{VARIABLES[credential]}"]'
+
+
+class Client(NamedTuple):
+    language: str
+    """As Pygments names it."""
+    write: Callable[[Server, str, Request], str]
+
+
+CLIENTS: Mapping[str, Client] = {
+    "curl": Client("bash", curl),
+    "Python": Client("python", python),
+    "JavaScript": Client("javascript", javascript),
+    "WebSocket": Client("python", websocket),
+}

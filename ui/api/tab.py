@@ -1,0 +1,98 @@
+"""Serves `static/api.js` the snippets for a visitor's conversation."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import replace
+from functools import partial
+from html import escape
+
+from pydantic import BaseModel, Field
+from pygments import highlight
+from pygments.formatters.html import HtmlFormatter
+from pygments.lexers import get_lexer_by_name
+
+from tokendial.core.messages import Message
+from tokendial.core.request import Request
+from tokendial.ui import assets
+from tokendial.ui.api.snippets import CLIENTS, VARIABLES, Credential, Server
+from tokendial.ui.conversations.tree import Conversation, Id, Node
+from tokendial.ui.markdown.blocks import MAX_HIGHLIGHTED
+from tokendial.ui.parts import Parts
+from tokendial.ui.settings import Choices
+from tokendial.ui.wire import Call, Json
+
+
+class _Ask(BaseModel):
+    url: str = Field(pattern=r"^https?://[!-~]+$", max_length=2000)
+    """Only the browser knows what proxies and prefixes stand before the app."""
+    conversation: Id
+    message: Id | None = None
+    """The last one on show."""
+    example: str = Field(min_length=1)
+    """What to ask if the conversation is empty."""
+    current: bool = False
+    """Use the side panel as it is now, and not as it was for the reply."""
+
+
+def build(parts: Parts) -> None:
+    assets.widget("api/static/api.js")
+    parts.wire.stream("api.snippets", partial(_snippets, parts), parts.settings.inputs)
+
+
+async def _snippets(parts: Parts, call: Call) -> AsyncGenerator[Json, None]:
+    yield await asyncio.to_thread(_describe, parts, call)
+
+
+def _describe(parts: Parts, call: Call) -> Json:
+    ask = call.parse(_Ask)
+    conversation = parts.store.load(call.owner, ask.conversation)
+    last = conversation.node(ask.message) if ask.message else None
+    record = last.reply if last and not ask.current else None
+    if last and record:
+        model, request = record.model, conversation.request(last.id)
+        if not record.dropped_messages:
+            request = replace(request, overflow="refuse")  # the default, so it goes unsaid
+    else:
+        choices = parts.settings.read(call.values)
+        model, request = choices.model, _retry(conversation, last, choices, ask.example)
+    server = Server(ask.url.rstrip("/"), _credential(parts, call))
+    return {
+        "model": model,
+        "messages": len(request.messages),
+        "seed": None if request.sampling.seed is None else str(request.sampling.seed),
+        "replays": record is not None,
+        "needs": server.needs,
+        "variable": server.needs and VARIABLES[server.needs],
+        "snippets": {
+            name: _shown(client.write(server, model, request), client.language)
+            for name, client in CLIENTS.items()
+        },
+    }
+
+
+def _retry(conversation: Conversation, last: Node | None, choices: Choices, empty: str) -> Request:
+    """What the chat would send if the visitor asked for the last reply again."""
+    question = None if last is None else last.id if last.role == "user" else last.parent
+    messages = conversation.messages(question, choices.system)
+    return Request(
+        messages if question else [*messages, Message("user", empty)],
+        choices.sampling,
+        reply_start=choices.reply_start,
+        template_options=choices.template_options,
+        json_schema=choices.json_schema,
+        overflow="drop_oldest" if len(messages) > 2 else "refuse",
+    )
+
+
+def _credential(parts: Parts, call: Call) -> Credential | None:
+    """A user from the list has a password, and may not know the key."""
+    if call.owner.startswith("user:"):
+        return "login"
+    return "key" if parts.site.needs_key else None
+
+
+def _shown(code: str, language: str) -> Json:
+    if len(code) > MAX_HIGHLIGHTED:
+        return {"code": code, "html": escape(code)}
+    formatter = HtmlFormatter(nowrap=True, classprefix="hl-")
+    return {"code": code, "html": highlight(code, get_lexer_by_name(language), formatter)}

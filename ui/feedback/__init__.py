@@ -1,0 +1,1 @@
+"""Thumbs and comments that visitors choose to send to the demo's owner."""

@@ -1,0 +1,109 @@
+"""Takes what `static/feedback.js` sends. A visitor can read back only their own thumbs."""
+
+import hashlib
+import logging
+from contextlib import ExitStack
+
+from pydantic import BaseModel, Field
+
+from tokendial.core.errors import InvalidRequest
+from tokendial.ui.conversations.tree import Conversation, Id
+from tokendial.ui.feedback.dataset import Dataset, Sync
+from tokendial.ui.feedback.entry import Entry, Exchange, Rating
+from tokendial.ui.feedback.options import FeedbackOptions
+from tokendial.ui.feedback.store import FeedbackStore
+from tokendial.ui.parts import Parts
+from tokendial.ui.wire import Call, Json
+
+log = logging.getLogger(__name__)
+MAX_COMMENT = 2000
+
+
+class _One(BaseModel):
+    conversation: Id
+
+
+class _Reply(_One):
+    message: Id
+
+
+class _Verdict(_Reply):
+    rating: Rating
+    comment: str = Field(default="", max_length=MAX_COMMENT)
+
+
+class Collector:
+    """Does nothing, and makes no file, unless the owner turned feedback on."""
+
+    def __init__(self, parts: Parts) -> None:
+        options = parts.options
+        self._conversations, self._open = parts.store, ExitStack()
+        if not options.feedback:
+            if options.feedback_dataset:
+                log.warning("feedback_dataset has no effect until feedback is turned on.")
+            return
+        self._store = FeedbackStore(parts.site.data_dir)
+        self._open.callback(self._store.close)
+        if options.feedback_dataset:
+            dataset = Dataset(options.feedback_dataset, options.feedback_token)
+            self._open.callback(Sync(self._store, dataset).close)
+        for function in (self.given, self.send, self.withdraw):
+            parts.wire.function(f"feedback.{function.__name__}", function)
+
+    def close(self) -> None:
+        self._open.close()
+
+    def given(self, call: Call) -> Json:
+        """This visitor's feedback in a conversation, by message."""
+        conversation = self._conversations.load(call.owner, call.parse(_One).conversation)
+        return {
+            node.id: {"rating": entry.rating, "comment": entry.comment}
+            for node in conversation.nodes.values()
+            if node.reply and (entry := self._store.get(_id(call, conversation.id, node.id)))
+        }
+
+    def send(self, call: Call) -> None:
+        verdict = call.parse(_Verdict)
+        where = verdict.conversation, verdict.message
+        # An imported file can put any words in the model's mouth, but it brings no trace.
+        if not self._conversations.trace(call.owner, *where):
+            raise InvalidRequest("Only a reply that was generated here can be rated.")
+        exchange = _exchange(self._conversations.load(call.owner, where[0]), verdict.message)
+        rating, comment = verdict.rating, verdict.comment.strip()
+        self._store.put(
+            Entry(id=_id(call, *where), rating=rating, comment=comment, exchange=exchange)
+        )
+
+    def withdraw(self, call: Call) -> None:
+        reply = call.parse(_Reply)
+        if entry := self._store.get(_id(call, reply.conversation, reply.message)):
+            self._store.put(Entry(id=entry.id))
+
+
+def describe_feedback(options: FeedbackOptions) -> Json | None:
+    """What the page's scripts may know: not the dataset's name."""
+    synced = bool(options.feedback_dataset)
+    about = {"notice": options.feedback_notice, "synced": synced, "max_comment": MAX_COMMENT}
+    return about if options.feedback else None
+
+
+def _id(call: Call, conversation: str, message: str) -> str:
+    """The message's id is random and is not kept, so this cannot be traced to a user's name."""
+    return hashlib.sha256(f"{conversation} {message} {call.owner}".encode()).hexdigest()[:32]
+
+
+def _exchange(conversation: Conversation, message: str) -> Exchange:
+    request, node = conversation.request(message), conversation.node(message)
+    assert node.reply, "`request` refuses any other message"
+    return Exchange(
+        conversation=conversation.id,
+        messages=[
+            {"role": turn.role, "content": turn.content}
+            | ({"reasoning_content": turn.reasoning} if turn.reasoning else {})
+            for turn in request.messages
+        ],
+        reply=node.content,
+        reasoning=node.reasoning,
+        dials=node.reply.sampling,
+        **node.reply.model_dump(include=set(Exchange.model_fields)),
+    )
