@@ -57,7 +57,7 @@ async def compare(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], No
             column.messages(asked.prompt),
             seed.over(dials) if ready.can("seed") else dials,
             logprobs=ALTERNATIVES if ready.can("logprobs") else None,
-            owner=call.owner,
+            owner=call.client,
         )
         replies.append(Followed(ready, request))
     async with aclosing(follow(catalog, call, replies)) as updates:
@@ -86,7 +86,7 @@ async def score(catalog: Catalog, call: Call) -> Json:
         raise InvalidRequest("These models split text differently, so their tokens do not match.")
     if not (ids and all(reader.prompt_ids for reader in readers)):
         raise InvalidRequest("There is no reply to score. Run the comparison first.")
-    own, other = [await _scored(catalog, reader, ids, call.owner) for reader in readers]
+    own, other = [await _scored(catalog, reader, ids, call.client) for reader in readers]
     return asdict(disagreement(own, other))
 
 

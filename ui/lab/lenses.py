@@ -65,7 +65,7 @@ class Lenses:
             return {"needs": [window.start, window.stop]}
         else:
             async with self._scoring:
-                request = replay.scoring(window, call.owner)
+                request = replay.scoring(window, call.client)
                 reply = await (await self._catalog.astream(ready.model, request)).areply()
             if reply.scores is None or reply.scores.logits is None:
                 raise GenerationError("The model stopped before it had scored the reply.")

@@ -35,7 +35,7 @@ async def complete(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], N
         asked.text,
         ready.sampling.over(Sampling(max_tokens=REPLY_TOKENS)),
         logprobs=ALTERNATIVES if ready.can("logprobs") else None,
-        owner=call.owner,
+        owner=call.client,
     )
     if fork:
         tokenizer = ready.engine.tokenizer if ready.can("token_ids") else None

@@ -53,7 +53,7 @@ async def run(catalog: Catalog, limit: int, call: Call) -> AsyncGenerator[Json, 
         }
     }
     requests = sweep.requests(
-        logprobs=ready.can("logprobs"), seeded=ready.can("seed"), owner=call.owner
+        logprobs=ready.can("logprobs"), seeded=ready.can("seed"), owner=call.client
     )
     batch = Batch(catalog, ((ready.model, request) for request in requests))
     call.on_stop(batch.stop)

@@ -1,0 +1,166 @@
+"""Sweep, Compare and the playground, in Chromium, with the real model."""
+
+import csv
+import json
+import re
+
+from playwright.sync_api import expect
+
+from tests.engines.peers.fixtures import KEY, gguf, llama_server_url, peer_folder  # noqa: F401
+from tests.ui.lab.bench import (
+    assert_accessible,
+    downloaded,
+    give_file,
+    open_bench,
+    open_lens,
+    texts,
+)
+from tests.ui.lab.conftest import QUANTISED
+
+
+def test_a_sweeps_cell_is_what_the_chat_says_with_its_settings(lab, visit):
+    chat = visit(lab.url)
+    chat.set_dials(max_tokens=8, seed=3)
+    sweep = open_bench(chat, "Sweep")
+    sweep.get_by_role("textbox", name="Prompt").fill("Name a fruit.")
+    sweep.get_by_label("Values").first.fill("0, 1.5")
+    sweep.get_by_label("Seeds").fill("7")
+    chat.button("Run the sweep").click()
+    expect(sweep.get_by_role("alert")).to_contain_text("14 replies, and the limit is 12")
+
+    sweep.get_by_label("Seeds").fill("2")
+    chat.button("Run the sweep").click()
+    replies = json.loads(downloaded(chat.button("Export JSON")))["replies"]
+    cold, hot = sweep.locator(".lab-cell").all()
+    assert texts(sweep.locator(".lab-reply")) == [reply["reply"] for reply in replies[:2]]
+    expect(cold).to_contain_text("Variety0%")
+    expect(hot).to_contain_text(f"leaves at token {replies[1]['leaves_baseline_at']}")
+    assert replies[0]["reply"].startswith("".join(texts(hot.locator(".shared"))))
+    expect(sweep.locator("figure circle")).to_have_count(4 * 2)
+    assert_accessible(chat.page, ".lab")
+
+    hot.get_by_role("button", name="Use in the chat").click()
+    expect(chat.dial("temperature")).to_have_value("1.5")
+    assert chat.say("Name a fruit.") == replies[1]["reply"].strip()
+
+
+def test_over_a_list_of_prompts_the_table_finds_the_setting_that_loops(lab, visit):
+    chat = visit(lab.url + "?temperature=0&max_tokens=24")
+    expect(chat.dial("max_tokens")).to_have_value("24")
+    sweep = open_bench(chat, "Sweep")
+    give_file(sweep, "mine.csv", "id;Prompt\r\n1;=Sing.\r\n\r\n2;Write a poem.\r\n")
+    expect(sweep).to_contain_text("2 prompts from mine.csv")
+    sweep.get_by_label("Vary").select_option("frequency_penalty")
+    sweep.get_by_label("Values").first.fill("-20, 0")
+    chat.button("Run the sweep").click()
+    exported = list(csv.DictReader(downloaded(chat.button("Export CSV")).splitlines(True)))
+    assert [row["prompt"] for row in exported] == ["'=Sing."] * 2 + ["Write a poem."] * 2
+
+    rows = sweep.locator("tbody tr")
+    expect(rows.first.locator("th, td").nth(0)).to_have_text("Frequency penalty -20")
+    expect(rows.first.locator("td").first).to_have_text("2 / 2")
+    sweep.get_by_role("button", name="Looped").click()
+    expect(rows.first.locator("td").first).to_have_text("0 / 2")
+    assert_accessible(chat.page, ".lab")
+    rows.last.get_by_role("button", name="Open the worst").click()
+    expect(chat.dialog.locator(".loop")).to_be_visible()
+
+
+def test_a_ready_made_sweep_can_be_stopped_and_still_exported(lab, visit):
+    chat = visit(lab.url + "?ignore_eos=true&max_tokens=900")
+    expect(chat.dial("max_tokens")).to_have_value("900")
+    sweep = open_bench(chat, "Sweep")
+    chat.button("My model repeats itself").click()
+    expect(sweep.locator(".lab-cell")).to_have_count(8)
+    expect(sweep.locator(".lab-reply").first).not_to_be_empty()
+    sweep.get_by_role("button", name="Stop").click()
+    replies = json.loads(downloaded(chat.button("Export JSON")))["replies"]
+    assert {reply["finish"] for reply in replies} == {"cancelled"}
+    assert lab.catalog.gate.streams(lab.catalog.default) == 0
+
+
+def test_compare_finds_the_divergence_and_what_a_quantisation_costs(lab, visit):
+    chat = visit(lab.url)
+    chat.set_dials(max_tokens=10)
+    bench = open_bench(chat, "Compare")
+    chat.button("Add a column").click()
+    chat.button("Add a column").click()
+    expect(chat.button("Add a column")).to_be_disabled()
+    first, told, twin, quantised = bench.locator(".lab-column").all()
+    for column in (told, quantised):
+        column.locator("summary").click()
+    told.get_by_role("button", name="Same as the chat").click()
+    told.get_by_label("System prompt").fill("Answer as a pirate would.")
+    quantised.get_by_role("combobox", name="Model").select_option(QUANTISED)
+    bench.get_by_label("Seed").fill("4")
+    bench.locator(".lab-run").click()
+
+    expect(twin).to_contain_text("The same as A", timeout=60_000)
+    expect(bench.locator(".lab-stats")).to_have_text([re.compile("tokens/s.*seed 4")] * 4)
+    pairs = zip(texts(first.locator(".lab-token")), texts(told.locator(".lab-token")), strict=False)
+    leaves = next(at for at, (ours, theirs) in enumerate(pairs) if ours != theirs)
+    expect(told).to_contain_text(f"Leaves A at token {leaves + 1}")
+
+    gaps = {}
+    for judge in "CD":
+        first.get_by_label("Shade column A by").select_option(judge)
+        expect(first.locator(".lab-score")).to_contain_text(f"under {judge}")
+        gaps[judge] = float(
+            re.search(r"is (\d\.\d{3})", first.locator(".lab-score").inner_text())[1]
+        )
+    assert gaps["C"] == 0 < gaps["D"] < 0.3
+    assert_accessible(chat.page, ".lab")
+
+
+def test_the_playground_continues_raw_text_and_keeps_its_branches(lab, visit):
+    chat = visit(lab.url)
+    chat.set_dials(temperature=0, max_tokens=6)
+    bench = open_bench(chat, "Playground")
+    bench.get_by_label("Text to continue").fill("One, two, three,")
+    chat.button("Complete").click()
+    written = bench.locator(".lab-written .lab-text.ended .lab-token")
+    expect(written).to_have_count(6)
+    original = texts(written)
+    alone = lab.catalog.loaded().generate("One, two, three,", temperature=0, max_tokens=6)
+    assert "".join(original) == alone.text
+
+    open_lens(written.nth(0)).locator("button.lab-row").nth(1).click()
+    expect(written).to_have_count(7)
+    assert texts(written)[0] != original[0]
+    chat.button("Previous branch").click()
+    expect(written).to_have_text(original)
+    chat.button("Continue").click()
+    expect(written).to_have_count(12)
+
+    read = bench.locator(".lab-read .lab-token")
+    assert texts(read) == ["One", ",", " two", ",", " three", ","]
+    lens = open_lens(read.nth(4))
+    expect(lens.locator("button.lab-row").first).to_contain_text("·three")
+    lens.get_by_label("Your own text").fill("ten")
+    lens.get_by_label("Your own text").press("Enter")
+    expect(read).to_have_text(["One", ",", " two", ",", " ten"])
+
+
+def test_a_text_engine_offers_its_top_tokens_and_says_why_there_is_no_lens(
+    start_app,
+    visit,
+    llama_server_url,  # noqa: F811
+):
+    app = start_app(model=[f"openai:{llama_server_url}/v1"], engine=None, remote_key=KEY)
+    chat = visit(app.url)
+    chat.set_dials(temperature=0, max_tokens=5)
+    bench = open_bench(chat, "Playground")
+    chat.button("Complete").click()
+    written = bench.locator(".lab-written .lab-text.ended .lab-token[data-level]")
+    expect(written).to_have_count(5)
+    original = texts(written)
+    written.nth(2).click()
+    lens = bench.locator(".lab-lens")
+    expect(lens).to_contain_text("this engine sends only its likeliest tokens")
+    expect(lens.get_by_role("slider")).to_have_count(0)
+
+    other = lens.locator("button.lab-row").nth(1)
+    word = other.locator(".lab-chip").inner_text().replace("·", " ")
+    other.click()
+    expect(written).to_have_count(8)
+    assert texts(written)[:3] == [*original[:2], word]

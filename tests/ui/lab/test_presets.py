@@ -1,0 +1,61 @@
+import json
+
+from playwright.sync_api import expect
+
+from tests.ui.lab.bench import assert_accessible, downloaded, give_file
+
+
+def menu(chat):
+    return chat.page.locator(".lab-presets select")
+
+
+def shown(chat):
+    return menu(chat).locator("option:checked")
+
+
+def test_a_preset_sets_the_dials_and_ones_own_are_saved_exported_and_imported(lab, visit):
+    chat = visit(lab.url)
+    expect(shown(chat)).to_have_text("Balanced")
+    chat.set_dials(seed=9)
+    menu(chat).select_option(label="House style")
+    expect(chat.dial("top_k")).to_have_value("7")
+    expect(chat.dial("top_p")).to_have_value("1")
+    expect(chat.dial("seed")).to_have_value("9")
+
+    chat.set_dials(temperature=1.3)
+    expect(shown(chat)).to_have_text("Custom")
+    chat.button("Save and manage presets").click()
+    chat.dialog.get_by_label("Preset name").fill("<b>Mine</b>")
+    chat.button("Save").click()
+    assert_accessible(chat.page, "dialog[open]")
+    file = downloaded(chat.button("Export"))
+    mine = {"temperature": 1.3, "top_k": 7, "seed": "9"}
+    assert json.loads(file) == {"version": 1, "presets": {"<b>Mine</b>": mine}}
+
+    give_file(chat.dialog, "bad.json", '{"top_p": 7}')
+    expect(chat.dialog.get_by_role("alert")).to_contain_text("bad.json, preset 'bad': top_p")
+    give_file(chat.dialog, "other.json", file.replace("1.3", "0.2"))
+    expect(chat.dialog.locator("li strong")).to_have_text(["<b>Mine</b>", "<b>Mine</b> (2)"])
+
+    chat.reload()
+    menu(chat).select_option(label="<b>Mine</b> (2)")
+    expect(chat.dial("temperature")).to_have_value("0.2")
+
+
+def test_a_link_restores_the_dials_and_a_copy_says_what_its_target_lacks(lab, visit):
+    chat = visit(lab.url + '?top_k=5&dry_multiplier=0.8&stop=["a%26b"]&seed=18446744073709551615')
+    expect(chat.dial("top_k")).to_have_value("5")
+    chat.button("Take these dials elsewhere").click()
+    link = chat.dialog.locator("pre").inner_text()
+
+    other = visit(link)
+    expect(other.dial("seed")).to_have_value("18446744073709551615")
+    other.button("Take these dials elsewhere").click()
+    other.button("vLLM").click()
+    copied = json.loads(other.dialog.locator("pre").inner_text())
+    assert (copied["temperature"], copied["top_k"], copied["stop"]) == (1, 5, ["a&b"])
+    expect(other.dialog).to_contain_text("this is left out: DRY strength")
+
+    other.page.goto(lab.url + "?top_p=7")
+    expect(other.page.locator(".td-toast")).to_contain_text("top_p")
+    expect(other.dial("top_p")).to_have_value("0.9")

@@ -1,0 +1,106 @@
+"""The token view and the lens in the chat, in Chromium, with the real model."""
+
+import math
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import PHONE
+from tests.ui.lab.bench import assert_accessible, open_lens, texts
+
+POEM = "Write a short poem about the sea."
+DIALS = {"temperature": 0.7, "top_p": 0.9, "max_tokens": 12, "seed": 5}
+
+
+@pytest.fixture
+def chat(lab, visit):
+    chat = visit(lab.url)
+    chat.set_dials(**DIALS)
+    chat.say(POEM)
+    chat.button("Tokens").click()
+    chat.tokens = chat.page.locator(".lab-text.ended .lab-token")
+    expect(chat.tokens).to_have_count(12)
+    return chat
+
+
+def test_hovering_shows_the_models_odds_and_choosing_one_branches(lab, chat):
+    reply = lab.catalog.loaded().chat(POEM, logprobs=5, **DIALS)
+    original = texts(chat.tokens)
+    assert original == [token.text for token in reply.tokens]
+
+    chat.tokens.nth(4).hover()
+    figures = texts(chat.page.locator(".lab-card .lab-figure"))[:5]
+    assert [float(figure.rstrip("%")) / 100 for figure in figures] == pytest.approx(
+        [math.exp(other.logprob) for other in reply.tokens[4].alternatives], abs=6e-4
+    )
+
+    other = next(a for a in reply.tokens[4].alternatives if a.id != reply.ids[4])
+    lens = open_lens(chat.tokens.nth(4))
+    chat.reply_to(lens.locator(f'[data-id="{other.id}"]').click)
+    expect(chat.tokens.nth(4)).to_contain_class("forced")
+    assert texts(chat.tokens)[:5] == [*original[:4], other.piece.decode()]
+    expect(chat.page.locator(".lab-token:not([data-level])")).to_have_count(0)
+
+    chat.button("Previous version").click()
+    expect(chat.tokens).to_have_text(original)
+
+
+def test_the_keyboard_reaches_any_token_and_typed_text_stays_text(chat):
+    page, typed = chat.page, "<img src=x onerror=alert(1)> 🦑"
+    kept = "".join(texts(chat.tokens)[:2])
+    page.locator(".lab-text").focus()
+    for key in ("End", "Home", "ArrowRight", "ArrowRight", "ArrowRight", "ArrowLeft"):
+        page.keyboard.press(key)
+    expect(page.locator(".lab-lens")).to_have_attribute("data-ready", "2")
+    page.keyboard.press("ArrowDown")
+    expect(page.locator("button.lab-row").first).to_be_focused()
+
+    own = page.get_by_label("Your own text in place of this token")
+    own.fill(typed)
+    chat.reply_to(lambda: own.press("Enter"))
+    expect(page.locator(".lab-text.ended")).to_contain_text(kept + typed)
+    expect(page.locator(".lab-tokens img")).to_have_count(0)
+    squid = page.locator(".lab-token.parts", has_text="🦑").first
+    expect(open_lens(squid)).to_contain_text("of one character")
+
+
+def test_dragging_a_dial_redraws_the_lens_without_the_model_and_predicts_the_reply(lab, chat):
+    original = texts(chat.tokens)
+    lens = open_lens(chat.tokens.nth(1))
+    expect(lens).to_contain_text("the same seed draws the same tokens")
+    expect(lens).to_contain_text("Chance of ending here")
+
+    runs = []
+    lab.catalog.gate.observers.append(lambda *outcome: runs.append(outcome))
+    chat.slider("top_k").fill("2")
+    expect(lens.get_by_text("cut by Top-k").nth(5)).to_be_visible()
+    expect(lens).to_contain_text("2 of 49,152 tokens")
+    lab.catalog.gate.observers.pop()
+    assert not runs
+    assert_accessible(chat.page, ".lab-tokens")
+
+    index = int(chat.page.locator(".lab-token.changes").get_attribute("data-index"))
+    predicted = lens.locator(".lab-forecast .lab-chip").last.inner_text().replace("·", " ")
+    assert predicted != original[index]
+    for regenerate in (chat.button("Regenerate"), chat.button("Retry")):
+        chat.reply_to(regenerate.click)
+        expect(chat.tokens.nth(index)).to_have_text(predicted)
+        assert texts(chat.tokens)[:index] == original[:index]
+
+
+def test_on_a_phone_a_tap_shows_the_token_and_its_lens_with_sliders(lab, visit):
+    chat = visit(lab.url + "?temperature=0&max_tokens=12", viewport=PHONE, has_touch=True)
+    expect(chat.page.locator(".td-toast")).to_be_visible()
+    chat.button("Tokens").click()
+    chat.box.fill(POEM)
+    chat.reply_to(chat.button("Send").click)
+    token = chat.page.locator(".lab-text.ended .lab-token").nth(2)
+    token.tap()
+    lens = chat.page.locator(".lab-lens")
+    expect(lens.get_by_text("cut by Temperature")).to_have_count(7)
+    expect(token).to_be_in_viewport()
+    expect(lens.locator(".lab-row.own")).to_be_in_viewport()
+
+    lens.get_by_role("slider", name="Temperature").fill("1.5")
+    expect(lens.get_by_text("cut by Temperature")).to_have_count(0)
+    expect(chat.dial("temperature")).to_have_value("1.5")
