@@ -131,5 +131,7 @@ def _show(sections: dict[str, list[Finding]]) -> None:
             table.add_row(
                 Text("ok", "green") if ok else Text("no", "red"), Text(name), Text(detail)
             )
-        if findings:
+        with console.capture() as drawn:
             console.print(Text(title, "bold"), table)
+        if findings:
+            print(*map(str.rstrip, drawn.get().splitlines()), sep="\n")

@@ -23,7 +23,7 @@ class ConfigFile:
         self.path = path
         self.text = _read(path)
         try:
-            table = tomllib.loads(self.text)
+            table = _parse(self.text)
         except tomllib.TOMLDecodeError as error:
             hint = "Text goes in quotes, and a path with backslashes in 'single' ones."
             raise SettingsError(f"{path} is not valid TOML: {error}. {hint}") from None
@@ -73,6 +73,18 @@ class ConfigFile:
         if not local or self.path.parent == Path():
             return spec
         return f"{engine}:" * bool(engine) + str(self.path.parent / source)
+
+
+def _parse(text: str) -> dict[str, Any]:
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # Text copied from a web page has no-break spaces around its keys, which TOML forbids.
+        return tomllib.loads(re.sub(r"(?m)^[\w \xa0-]*=[ \xa0]*", _plain_spaces, text))
+
+
+def _plain_spaces(match: re.Match[str]) -> str:
+    return match[0].replace("\xa0", " ")
 
 
 def _read(path: Path) -> str:

@@ -81,6 +81,11 @@ def test_a_file_reads_the_same_however_it_was_saved(encoding, newline):
     assert (settings.api_port, settings.tcp_persona) == (9000, "你好\nwörld")
 
 
+def test_a_setting_copied_from_a_web_page_keeps_only_its_own_no_break_spaces():
+    configure('\xa0title\xa0=\xa0"10\xa0km"')
+    assert load_settings().title == "10\xa0km"
+
+
 def test_paths_start_from_the_files_folder(folder):
     demo = folder / "demo"
     (demo / "weights").mkdir(parents=True)
