@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-WIDTH = 88
+WIDTH, IDS_PER_LINE = 88, 10
 LARGEST_EXACT = 2**53
 """JavaScript rounds whole numbers above this."""
 _IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)
@@ -28,8 +28,8 @@ class Notation:
             return flat
         inner = margin + self.indent
         if isinstance(value, list) and all(isinstance(item, int) for item in value):
-            per_line = 10  # token ids, which may run to thousands
-            lines = [flat_ids[1:-1] for flat_ids in map(self._flat, _chunks(value, per_line))]
+            starts = range(0, len(value), IDS_PER_LINE)
+            lines = [self._flat(value[at : at + IDS_PER_LINE])[1:-1] for at in starts]
         else:
             lines = [
                 label + self.write(item, inner, inner + len(label))
@@ -58,10 +58,6 @@ def survives_javascript(value: Any) -> bool:
     if isinstance(value, list):
         return all(map(survives_javascript, value))
     return not isinstance(value, int) or abs(value) <= LARGEST_EXACT
-
-
-def _chunks(items: list[int], size: int) -> list[list[int]]:
-    return [items[at : at + size] for at in range(0, len(items), size)]
 
 
 def _visible(code: str, escape: Callable[[str], str]) -> str:

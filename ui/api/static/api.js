@@ -1,5 +1,6 @@
 // The API tab: the open conversation as code, beside the endpoints. See ui/api/tab.py.
 import { chat } from "../../chat/static/chat.js";
+import { segments } from "../../lab/static/words.js";
 import { copy, fill, h, icon } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { settings } from "../../static/settings.js";
@@ -14,8 +15,14 @@ const SETUP = {
   WebSocket: "For Python, with the websockets package.",
 };
 const SECRETS = {
-  key: ["This app needs its key. Put it in the environment variable {variable}.", "This app needs its key, in place of YOUR_API_KEY. Whoever can open your page can read it there."],
-  login: ["This app needs your sign-in. Put NAME:PASSWORD in the environment variable {variable}.", "This app needs your sign-in, in place of NAME:PASSWORD. Whoever can open your page can read it there."],
+  key: {
+    variable: "This app needs its key. Put it in the environment variable {variable}.",
+    inline: "This app needs its key, in place of YOUR_API_KEY. Whoever can open your page can read it there.",
+  },
+  login: {
+    variable: "This app needs your sign-in. Put NAME:PASSWORD in the environment variable {variable}.",
+    inline: "This app needs your sign-in, in place of NAME:PASSWORD. Whoever can open your page can read it there.",
+  },
 };
 
 export function mount({ element }) {
@@ -24,7 +31,7 @@ export function mount({ element }) {
     h("header",
       h("div",
         h("h2", t("Use these models from a program")),
-        h("p", t("Whatever the page can do, a program can do, with the client it already has."))),
+        h("p", t("The same models and dials answer over HTTP and WebSockets. Any OpenAI client works."))),
       docsLink()),
     snippets.element,
     endpoints()));
@@ -37,11 +44,11 @@ class Snippets {
   #view = null;
   #asked = 0;
   #inSight = false;
-  #sources = segments(t("Settings to use"), { [t("As generated")]: false, [t("Current dials")]: true }, false, (current) => {
+  #sources = segments(t("Settings to use"), [[false, t("As generated")], [true, t("Current dials")]], false, (current) => {
     this.#current = current;
     this.#refresh();
   });
-  #clients = segments(t("Client"), Object.fromEntries(Object.keys(SETUP).map((name) => [name, name])), this.#client, (name) => {
+  #clients = segments(t("Client"), Object.keys(SETUP).map((name) => [name, name]), this.#client, (name) => {
     this.#client = saved.set("client", name);
     this.#draw();
   });
@@ -70,7 +77,8 @@ class Snippets {
 
   async #refresh() {
     const asked = ++this.#asked;
-    this.element.setAttribute("aria-busy", (this.#copy.disabled = true));
+    this.#copy.disabled = true; // what shows is out of date until the answer comes
+    this.element.setAttribute("aria-busy", true);
     if (!this.#inSight) return;
     const { id: conversation, last } = chat;
     const example = tokendial.data.examples?.[0] || t("Explain why the sky is blue, in three sentences.");
@@ -94,7 +102,7 @@ class Snippets {
   #draw() {
     const [view, client] = [this.#view, this.#client];
     this.#code.innerHTML = view?.snippets[client].html ?? ""; // escaped by the server
-    const secret = view?.needs && SECRETS[view.needs][Number(client === "JavaScript")];
+    const secret = view?.needs && SECRETS[view.needs][client === "JavaScript" ? "inline" : "variable"];
     fill(this.#notes, h("p", t(SETUP[client])), secret && h("p.td-note", t(secret, view)));
   }
 }
@@ -113,15 +121,4 @@ function promise({ replays, seed }, last) {
     return "Gives your last reply again, and carries on from where it stopped.";
   }
   return "Gives your last reply again, with the same messages, dials and seed.";
-}
-
-function segments(label, choices, chosen, onChoose) {
-  const buttons = Object.entries(choices).map(([text, value]) => {
-    const onclick = ({ currentTarget }) => {
-      for (const button of buttons) button.setAttribute("aria-pressed", button === currentTarget);
-      onChoose(value);
-    };
-    return h("button", { "aria-pressed": value === chosen, onclick }, text);
-  });
-  return h(".lab-segments", { role: "group", "aria-label": label }, buttons);
 }
