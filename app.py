@@ -144,7 +144,6 @@ class App:
 
 def serve(settings: Settings) -> None:
     """Run the app from a terminal, until Ctrl-C or SIGTERM."""
-    logging.basicConfig(format="%(message)s")
     allow_many_connections()
     app, announced = App(settings), threading.Event()
     with until_signalled(), closing(app):
@@ -159,6 +158,8 @@ def serve(settings: Settings) -> None:
                 app.wait_for_model()
         if app.catalog.loaded():
             print(f"Ready: {app.catalog.default}. Ctrl-C stops the app.", flush=True)
+        else:
+            print("The page is up without it. Choose another model there, or restart with --model.")
         sleep_forever()
 
 

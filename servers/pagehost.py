@@ -1,6 +1,7 @@
 """Hosts a Gradio page behind the API's routes, with only the Gradio routes that a chat needs."""
 
 import asyncio
+import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -10,10 +11,12 @@ import gradio as gr
 from fastapi import FastAPI, Request
 from gradio.networking import setup_tunnel
 from gradio.tunneling import CURRENT_TUNNELS
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
-from starlette.types import ASGIApp, Receive, Scope, Send
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tokendial.core.errors import SettingsError
+from tokendial.core.errors import InvalidRequest, SettingsError, TokendialError
 from tokendial.servers.wire import USER, Refusal, refuse, route_of
 
 Built = TypeVar("Built")
@@ -72,7 +75,7 @@ def open_tunnel(blocks: gr.Blocks, address: str) -> str:
 def close_tunnel(blocks: gr.Blocks) -> None:
     for tunnel in CURRENT_TUNNELS:
         if tunnel.share_token == blocks.share_token:
-            tunnel.kill()
+            tunnel.kill()  # type: ignore[no-untyped-call]
 
 
 async def _name_of(request: Request) -> str:
@@ -85,8 +88,39 @@ class _OnlyNeeded:
         self.app = app
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or _NEEDED.fullmatch(route_of(scope)):
-            await self.app(scope, receive, send)
+        try:
+            if scope["type"] != "lifespan" and not _NEEDED.fullmatch(route_of(scope)):
+                raise Refusal(404, "not_found", "There is no such route. /docs lists them.")
+            if scope.get("method") == "POST" and route_of(scope).startswith("/gradio_api/"):
+                receive = await _without_files(Request(scope, receive))
+        except TokendialError as error:
+            await refuse(error, scope, receive, send)
+        except ClientDisconnect:
+            pass
         else:
-            refusal = Refusal(404, "not_found", "There is no such route. /docs lists them.")
-            await refuse(refusal, scope, receive, send)
+            await self.app(scope, receive, send)
+
+
+async def _without_files(request: Request) -> Receive:
+    """The request's body again, once it is known to name no file.
+
+    Gradio fetches any path or URL that is marked as a file, whichever input it is sent to.
+    """
+
+    def check(value: dict[str, Any]) -> None:
+        if value.get("_type") == "gradio.FileData":
+            raise InvalidRequest("This app takes no files through Gradio. Send the text itself.")
+
+    try:
+        body = await request.body()
+        json.loads(body or b"{}", object_hook=check)  # the parser that Gradio will use
+    except HTTPException as error:
+        raise Refusal(error.status_code, "too_large", error.detail) from None
+    except (ValueError, RecursionError):
+        raise InvalidRequest("This is not valid JSON.") from None
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return replay

@@ -1,3 +1,4 @@
+import json
 from pathlib import Path
 
 import pytest
@@ -77,6 +78,15 @@ def test_gradios_file_fetching_and_editing_routes_are_gone(shared):
         for method in ("GET", "POST"):
             reply = requests.request(method, shared.url + path, auth=("ada", "pass-secret"))
             assert reply.status_code in (403, 404, 405), path
+
+
+@pytest.mark.parametrize("route", ["queue/join", "call/chat", "run/chat"])
+def test_an_input_marked_as_a_file_is_not_fetched(shared, route):
+    for path in (shared.url + "/health", str(shared.settings.data_dir / "conversations.sqlite")):
+        file = {"path": path, "meta": {"_type": "gradio.FileData"}}
+        body = json.dumps({"data": ["Hi", [file], None, None]}).replace("File", r"\u0046ile")
+        reply = requests.post(f"{shared.url}/gradio_api/{route}", body, auth=("ada", "pass-secret"))
+        assert (reply.status_code, "takes no files" in reply.text) == (400, True)
 
 
 def test_no_route_tells_a_visitor_the_hosts_paths_or_secrets(shared):
