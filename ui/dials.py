@@ -158,13 +158,14 @@ def _show(name: str, value: Any) -> Any:
 
 
 def _parse(name: str, shown: Any) -> Any:
-    lines = [line for line in str(shown).split("\n") if line.strip()]
+    lines = [line for line in str(shown).split("\n") if line]
     match _kind(name):
         case "limit":
             return shown or None
         case "seed":
             return None if str(shown).strip() in ("", "-1") else str(shown).strip()
         case "bias":
+            lines = [line for line in lines if line.strip()]
             if wrong := [line for line in lines if ":" not in line]:
                 fix = "Write a token id, a colon and a bias, such as 198: -100."
                 raise InvalidRequest(f"Logit bias: {wrong[0]!r:.40} is not understood. {fix}", name)

@@ -12,7 +12,7 @@ from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import decode_text
 from tokendial.ui.conversations.tree import Conversation, Id, Node, title_from
-from tokendial.ui.markdown.inert import inert
+from tokendial.ui.markdown.inert import escaped, inert
 
 FORMAT = 1
 MAX_BYTES, MAX_CONVERSATIONS, MAX_MESSAGES = 8_000_000, 1000, 20_000
@@ -47,17 +47,17 @@ def to_json(conversations: Iterable[Conversation]) -> str:
 
 def to_markdown(conversation: Conversation) -> str:
     """The branch on show, with HTML and images escaped: a viewer runs and fetches nothing."""
-    parts = [f"# {inert(conversation.title)}"]
+    parts = [f"# {escaped(conversation.title)}"]
     if conversation.system:
         parts += "## System", inert(conversation.system)
     for node in conversation.path(conversation.head):
         parts.append(f"## {node.role.title()}")
         if node.reasoning:
-            parts.append("> " + inert(node.reasoning.strip()).replace("\n", "\n> "))
+            parts.append("\n".join(f"> {line}" for line in escaped(node.reasoning).splitlines()))
         parts.append(inert(node.as_message().content))
         if reply := node.reply:
             seed = f", seed {reply.sampling['seed']}" if "seed" in reply.sampling else ""
-            parts.append(f"*{inert(reply.model + seed)}*")
+            parts.append(f"*{escaped(' '.join((reply.model + seed).split()))}*")
     return "\n\n".join(parts) + "\n"
 
 

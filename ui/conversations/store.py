@@ -12,10 +12,11 @@ from tokendial.core.errors import InvalidRequest
 from tokendial.ui.conversations.database import Database
 from tokendial.ui.conversations.tree import Conversation, Node
 
-MAX_CONVERSATIONS = 10_000
 _ONE = "owner = :owner AND id = :id"
 _KEY = f"(SELECT key FROM conversations WHERE {_ONE})"
 _MESSAGE = f"conversation = {_KEY} AND id = :message"
+_SIZE = """SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 
 
 class Summary(NamedTuple):
@@ -24,14 +25,21 @@ class Summary(NamedTuple):
     updated: float
 
 
+class Limits(NamedTuple):
+    conversations: int = 10_000
+    """For one owner."""
+    import_bytes: int | None = None
+    """A database this large takes no imports. Chatting alone fills it slowly."""
+
+
 class Store:
     """Safe from any thread. A conversation untouched for `lifetime` seconds is deleted."""
 
     def __init__(
-        self, path: Path | None, lifetime: float | None = None, limit: int = MAX_CONVERSATIONS
+        self, path: Path | None, lifetime: float | None = None, limits: Limits | None = None
     ) -> None:
         self.path, self.lifetime = path, lifetime
-        self._limit = limit
+        self._limits = limits or Limits()
         self._database = Database(path)
         self._expire()
 
@@ -78,6 +86,9 @@ class Store:
     def add_all(self, owner: str, conversations: Iterable[Conversation]) -> None:
         """Store whole conversations: all of them, or none."""
         with self._database.transaction() as db:
+            (size,) = db.execute(_SIZE).fetchone()
+            if self._limits.import_bytes and size > self._limits.import_bytes:
+                raise InvalidRequest("This app has no room for imports now. Chatting still works.")
             for conversation in conversations:
                 self._add(db, owner, conversation, list(conversation.nodes.values()))
 
@@ -141,8 +152,8 @@ class Store:
         (count,) = db.execute(
             "SELECT count(*) FROM conversations WHERE owner = ?", [owner]
         ).fetchone()
-        if count > self._limit:
-            raise InvalidRequest(f"You can keep {self._limit:,} conversations. Delete some first.")
+        if count > (most := self._limits.conversations):
+            raise InvalidRequest(f"You can keep {most:,} conversations. Delete some first.")
         if nodes and (parent := nodes[0].parent):  # another tab may have deleted it meanwhile
             found = db.execute(
                 f"SELECT 1 FROM messages WHERE {_MESSAGE}", where | {"message": parent}

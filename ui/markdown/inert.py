@@ -8,11 +8,15 @@ _parser = MarkdownIt("commonmark", {"html": False}).disable("inline")
 _ACTIVE = re.compile(r"<(?=[A-Za-z/!?])|!(?=\[)|\](?=[(:](?!https?://))")
 
 
+def escaped(text: str) -> str:
+    """Tags, images and odd links as entities. A backslash could itself be escaped by another."""
+    return _ACTIVE.sub(lambda match: f"&#{ord(match[0])};", text)
+
+
 def inert(text: str) -> str:
-    """Escape tags, images and odd links everywhere but in fenced code, and close an open fence."""
+    """`escaped`, except for fenced code. An open fence is closed, or it would run on."""
     source = re.sub(r"\r\n?", "\n", text).split("\n")
-    # Entities, since a backslash could itself be escaped by the one before it.
-    lines = [_ACTIVE.sub(lambda match: f"&#{ord(match[0])};", line) for line in source]
+    lines = [escaped(line) for line in source]
     for token in _parser.parse(text):
         if token.type == "fence" and token.level == 0 and token.map:
             start, end = token.map

@@ -16,7 +16,7 @@ _INLINE = re.compile(
     r"|\\\[(?P<brackets>[^`]{1,400}?)\\\]"
     r"|\\\((?P<parentheses>[^`]{1,400}?)\\\)"
     # Pandoc's rule keeps prices apart: no space inside either dollar, and no digit after.
-    r"|\$(?=\S)(?P<dollar>[^$`\n]{1,400})(?<=[^\s\\])\$(?!\d)"
+    r"|(?<![A-Za-z0-9])\$(?=\S)(?P<dollar>[^$`\n]{1,400})(?<=[^\s\\])\$(?!\d)"
 )
 _FENCES = {"$$": "$$", "\\[": "\\]"}
 _TAGS = re.compile(

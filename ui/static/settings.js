@@ -3,13 +3,13 @@ import { Emitter } from "./emitter.js";
 import { models } from "./models.js";
 
 const ESCAPES = { "\\n": "\n", "\\t": "\t", "\\\\": "\\" };
-const lines = (text) => text.split("\n").filter((line) => line.trim());
+const lines = (text) => text.split("\n").filter(Boolean);
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const PARSERS = {
   limit: (value) => value || null,
   seed: (text) => (["", "-1"].includes(text.trim()) ? null : text.trim()),
   phrases: (text) => lines(text).map((line) => line.replace(/\\[nt\\]/g, (escape) => ESCAPES[escape])),
-  bias: (text) => Object.fromEntries(lines(text).map((line) => line.split(":").map(Number))),
+  bias: (text) => Object.fromEntries(lines(text.replaceAll(" ", "")).map((line) => line.split(":").map(Number))),
 };
 
 let link; // the widget whose value is the model, and whose event sets the controls

@@ -4,13 +4,15 @@ import json
 import re
 import shutil
 
+import gradio as gr
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.app import running
+from tests.support.app import eventually, running
 from tests.support.browser import PHONE, ChatPage
 from tests.ui import parrot
+from tokendial.ui import wire
 
 MODELS = ["parrot:grey", "parrot:slow", "dodo:last"]
 WIRE = """async ([name, args]) => {
@@ -143,6 +145,25 @@ def test_a_reply_waits_fails_and_lets_one_read_meanwhile(chat):
     expect(chat.answer).to_contain_text("and more")
 
 
+def test_patches_that_gradio_merged_away_are_fetched_again(chat, monkeypatch):
+    numbered, swallowed = wire._Channel.frame, []
+
+    def swallow_until_queued(channel, run, **content):
+        swallowed.append(frame := numbered(channel, run, **content))
+        return frame if any("queued" in each for each in swallowed) else gr.skip()
+
+    monkeypatch.setattr(wire._Channel, "frame", swallow_until_queued)
+    chat.page.evaluate("void (window.requestAnimationFrame = () => 0)")  # as in a background tab
+    chat.send("one\n\ntwo<wait><queue>")
+    eventually(lambda: any("<p>two" in frame for frame in swallowed))
+    assert chat.replies.count() == 0
+    parrot.go_on.release()
+    expect(chat.answer.locator("p")).to_have_text(["one", "two"])
+    expect(chat.error).to_be_empty()
+    parrot.go_on.release()
+    chat.idle()
+
+
 def test_keys_respect_composition_and_files_attach(chat):
     chat.box.fill("ni")
     chat.box.dispatch_event("keydown", {"key": "Enter", "isComposing": True})
@@ -262,6 +283,7 @@ def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_p
         personas=[{"name": "Pirate", "prompt": "Arr."}, {"name": "Poet", "prompt": "Rhyme."}],
         tabs=["chat"],
         store_conversations=False,
+        trusted_proxies=["127.0.0.1"],  # which makes it a shared app
     )
     page = new_page(locale="zh-CN")
     page.add_init_script("""for (const name of ["localStorage", "sessionStorage"]) {
@@ -286,4 +308,9 @@ def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_p
     expect(chat.answer).to_have_text("Ahoy")
     assert parrot.requests[-1].messages[0].content == "Rhyme."
     assert parrot.requests[-1].sampling.temperature == 0.3
-    assert not list(app.settings.data_dir.glob("*.sqlite*"))
+    assert not list(app.settings.data_dir.glob("conversations*"))
+
+    chat.view.locator(".td-selector").click()
+    expect(chat.dialog.locator("input")).to_have_count(0)
+    assert "shared" in page.frames[1].evaluate(WIRE, ["add_model", {"model": "parrot:green"}])
+    assert len(app.catalog.listings()) == 1
