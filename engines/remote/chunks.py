@@ -39,7 +39,7 @@ class Models(Document):
 
 class Candidate(Document):
     token: str = ""
-    raw: list[int] | None = Field(None, alias="bytes")
+    raw: list[int] | None = Field(default=None, validation_alias="bytes")
     logprob: float = IMPOSSIBLE
     top_logprobs: list["Candidate"] = []
 

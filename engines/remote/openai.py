@@ -113,6 +113,7 @@ class OpenAIEngine(HttpEngine):
                     raise
             request = replace(request, prompt=shorter)
             route, body = self._body(request)
+            writer.opening[0] = self._prepare(request)[1][0]  # `Started`, with the new prompt
             writer.note_dropped(len(writer.request.messages) - len(shorter))
 
     async def _relay_reply(self, writer: TextWriter, route: str, body: Json) -> None:

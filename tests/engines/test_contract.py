@@ -184,5 +184,14 @@ def test_a_dial_is_honoured_or_refused_by_name(engine):
     assert "," not in penalised.text
 
 
+@pytest.mark.parametrize("engine", ["llama", "lmdeploy_pipeline", "triton_vllm"], indirect=True)
+def test_a_tool_call_is_read_where_the_prompt_is_ours(engine):
+    tool = {"name": "weather", "parameters": {"type": "object"}}
+    start = '<tool_call>\n{"name": "weather", "arguments": {"city": "Paris"}}'
+    reply = engine.chat(CAPITAL, tools=[tool], reply_start=start, temperature=0, max_tokens=1)
+    assert "weather" in reply.started.prompt
+    assert [(c.name, c.arguments) for c in reply.tool_calls] == [("weather", '{"city": "Paris"}')]
+
+
 def test_broken_text_does_no_harm(engine):
     assert engine.chat("a\ud800b\0c", max_tokens=1).finish.reason in ("length", "stop")

@@ -19,17 +19,17 @@ from tokendial.engines.progress import silent
 KEY = "key-that-must-not-leak"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def gguf(engine_options):
     return fetch_gguf(SMALL, EngineOptions(**engine_options), silent)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def peer_folder(tmp_path_factory):
     return tmp_path_factory.mktemp("peers")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def peer_environment(gguf, data_dir, peer_folder):
     return {"TOKENDIAL_TEST_DATA": str(data_dir), journals.VARIABLE: str(peer_folder / "journal")}
 
@@ -46,38 +46,38 @@ def journal(peer_folder):
     return lambda seed: programs.eventually(lambda: entry(seed))
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def llama_server_url(gguf, peer_folder):
     with programs.llama_server(gguf, KEY, peer_folder) as url:
         yield url
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def openai_llama_server(llama_server_url):
     with open_engine(f"openai:{llama_server_url}/v1", remote_key=KEY) as engine:
         yield engine
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def triton_url(peer_folder, peer_environment):
     with programs.triton_server(peer_folder, **peer_environment) as url:
         yield url
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def triton_vllm(triton_url, engine_options):
     with open_engine(f"triton:{triton_url}#vllm", remote_tokenizer=SMALL, **engine_options) as e:
         yield e
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def triton_tensorrt(triton_url, engine_options):
     spec = f"triton:{triton_url}#tensorrt"
     with open_engine(spec, remote_tokenizer=SMALL, **engine_options) as engine:
         yield engine
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def lmdeploy_installed(peer_environment):
     """Given a `MonkeyPatch`, lets LMDeploy run here and in children, without its GPU engine."""
     packages, site = programs.packages_of("lmdeploy"), programs.HERE / "site"
@@ -94,7 +94,7 @@ def lmdeploy_installed(peer_environment):
     return install
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def lmdeploy_pipeline(lmdeploy_installed, engine_options, peer_environment):
     with pytest.MonkeyPatch.context() as lasting:
         lasting.setenv(journals.VARIABLE, peer_environment[journals.VARIABLE])
@@ -105,7 +105,7 @@ def lmdeploy_pipeline(lmdeploy_installed, engine_options, peer_environment):
             yield engine
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def lmdeploy_server(lmdeploy_installed, engine_options):
     with pytest.MonkeyPatch.context() as patch:
         lmdeploy_installed(patch)
@@ -126,7 +126,7 @@ def api_servers():
     return found
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def lmdeploy_routes(lmdeploy_server):
     """The address and key of the managed server: starting a second would only cost time."""
     (process,) = api_servers()
@@ -134,7 +134,7 @@ def lmdeploy_routes(lmdeploy_server):
     return f"http://{flags['--server-name']}:{flags['--server-port']}", flags["--api-keys"]
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def openai_lmdeploy(lmdeploy_routes):
     url, key = lmdeploy_routes
     with open_engine(f"openai:{url}/v1", remote_key=key) as engine:
