@@ -1,0 +1,158 @@
+"""A CPU Space, installed and started the way Spaces does it, behind nginx with TLS.
+
+The prebuilt llama.cpp comes from a local index, which holds this environment's build of it.
+"""
+
+import importlib.metadata
+import json
+import shutil
+import socket
+import ssl
+import subprocess
+import sys
+import venv
+import zipfile
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import pytest
+import requests
+import sseclient
+import yaml
+from playwright.sync_api import expect
+from websockets.sync.client import connect
+
+from tests.support import programs, venvs
+from tests.support.app import eventually
+from tests.support.browser import ChatPage
+from tests.support.models import SMALL
+
+QUESTION = "What is the capital of France?"
+
+
+def publish_llama_cpp(index):
+    installed = importlib.metadata.distribution("llama-cpp-python")
+    tag = installed.read_text("WHEEL").split("Tag: ")[1].split()[0]
+    name = f"llama_cpp_python-{installed.version}-{tag}.whl"
+    project = index / "cpu" / "llama-cpp-python"
+    project.mkdir(parents=True)
+    with zipfile.ZipFile(project / name, "w") as wheel:
+        for file in installed.files:
+            if not file.parts[0].startswith(".") and file.hash:
+                wheel.write(file.locate(), file)
+        wheel.writestr(f"llama_cpp_python-{installed.version}.dist-info/RECORD", "")
+    (project / "index.html").write_text(f'<!DOCTYPE html><a href="{name}">wheel</a>')
+
+
+def install(space, home):
+    """The requirements go in first, with the SDK's own packages, before any other file is there."""
+    card = yaml.safe_load((space / "README.md").read_text("utf-8").split("---\n")[1])
+    home.mkdir()
+    shutil.copy(space / "requirements.txt", home)
+    venv.create(home / "venv", symlinks=True)
+    python = home / "venv" / "bin" / "python"
+    sdk = f"gradio[oauth,mcp]=={card['sdk_version']}", "uvicorn", "websockets", "spaces"
+    pip = sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"
+    log = venvs.run(*pip, "--requirement", "requirements.txt", *sdk, cwd=home)
+    assert "Building wheel" not in log
+    assert "torch" not in log
+    shutil.copytree(space, home / "app")
+    return python, card["app_file"]
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
+        return [listener.getsockname()[1] for listener in sockets]
+
+
+@contextmanager
+def started(*command, **options):
+    with subprocess.Popen(command, stdin=subprocess.DEVNULL, **options) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+@pytest.fixture(scope="module")
+def space(tmp_path_factory):
+    """Its public address, and the certificate to trust."""
+    nginx = programs.find("nginx", "/usr/sbin/nginx", hint="install nginx")
+    folder = tmp_path_factory.mktemp("space")
+    publish_llama_cpp(folder / "index")
+    (folder / "tokendial.toml").write_text(
+        f'model = "{SMALL}"\ntitle = "Our demo"\ncontext = 512\nmax_reply_tokens = 24\n'
+    )
+    env = venvs.environment(TOKENDIAL_WHEELS_LLAMA=(folder / "index").as_uri())
+    venvs.run(sys.executable, "-m", "tokendial.commands", "space", "built", cwd=folder, env=env)
+    python, app_file = install(folder / "built", folder / "home")
+
+    public, private = free_ports(2)
+    host, certificate = f"127.0.0.1:{public}", str(folder / "cert.pem")
+    request = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=space"
+    venvs.run("openssl", *request.split(), "-addext", "subjectAltName=IP:127.0.0.1", cwd=folder)
+    config = Path(__file__).with_name("nginx.conf").read_text()
+    config = config.replace("PUBLIC_PORT", str(public)).replace("APP_PORT", str(private))
+    (folder / "nginx.conf").write_text(config)
+    env = venvs.environment(
+        SPACE_ID="me/demo",
+        SPACE_HOST=host,
+        SYSTEM="spaces",
+        CPU_CORES=1,
+        GRADIO_SSR_MODE="true",
+        TOKENDIAL_HOST="127.0.0.1",
+        TOKENDIAL_PORT=private,
+        TOKENDIAL_DATA_DIR=folder / "data",
+    )
+
+    def healthy():
+        assert (app.poll(), proxy.poll()) == (None, None)
+        with suppress(httpx.TransportError):
+            trust = ssl.create_default_context(cafile=certificate)
+            response = httpx.get(f"https://{host}/health", verify=trust)
+            assert response.status_code != 503 or response.json()["status"] == "loading", (
+                response.text
+            )
+            return response.status_code == 200
+
+    with (
+        started(nginx, "-p", folder, "-c", "nginx.conf", "-e", "stderr") as proxy,
+        started(python, app_file, cwd=folder / "home" / "app", env=env) as app,
+    ):
+        eventually(healthy, 300)
+        yield host, certificate
+
+
+def test_a_visitor_chats_in_an_iframe_on_another_site(space, new_page):
+    host, _ = space
+    page = new_page(ignore_https_errors=True)
+    page.goto(f"https://{host.replace('127.0.0.1', 'localhost')}/")
+    frame = page.frame_locator("iframe")
+    chat = ChatPage(page, frame).ready()
+    expect(frame.get_by_text("Our demo").first).to_be_visible()
+    chat.set_dials(temperature=0)
+    assert "Paris" in chat.say(QUESTION)
+    expect(chat.facts).to_contain_text("llama.cpp")
+
+    chat.tab("API")
+    expect(frame.get_by_text(f"wss://{host}/ws/chat").first).to_be_visible()
+
+
+def test_a_websocket_client_chats_on_the_same_port(space):
+    host, certificate = space
+    trust = ssl.create_default_context(cafile=certificate)
+    with connect(f"wss://{host}/ws/chat", ssl=trust, origin=f"https://{host}") as chat:
+        chat.send(QUESTION)
+        pieces = list(iter(chat.recv, "<!end!>"))
+    assert any(map(str.isalpha, "".join(pieces)))  # this protocol has no seed
+    assert not [piece for piece in pieces if piece.startswith("<!")]
+
+
+def test_an_sse_client_streams_on_the_same_port(space):
+    host, certificate = space
+    body = {"content": QUESTION, "params": {"temperature": 0}}
+    with requests.post(f"https://{host}/llm", json=body, stream=True, verify=certificate) as reply:
+        pieces = [json.loads(event.data)["text"] for event in sseclient.SSEClient(reply).events()]
+    assert "Paris" in "".join(pieces)
