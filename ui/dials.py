@@ -169,7 +169,8 @@ def _parse(name: str, shown: Any) -> Any:
             if wrong := [line for line in lines if ":" not in line]:
                 fix = "Write a token id, a colon and a bias, such as 198: -100."
                 raise InvalidRequest(f"Logit bias: {wrong[0]!r:.40} is not understood. {fix}", name)
-            return dict(map(str.strip, line.split(":", 1)) for line in lines)
+            pairs = (line.partition(":") for line in lines)
+            return {token.strip(): bias.strip() for token, _, bias in pairs}
         case "phrases":
             return [re.sub(r"\\[nt\\]", lambda match: _ESCAPES[match[0]], line) for line in lines]
     return shown

@@ -5,6 +5,7 @@ from html import escape
 from typing import Any
 
 import gradio as gr
+from gradio.events import api
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
@@ -36,7 +37,7 @@ def add_chat_endpoint(catalog: Catalog) -> None:
         except TokendialError as error:
             raise gr.Error(escape(str(error), quote=False), print_exception=False) from None
 
-    gr.api(chat, api_name="chat", concurrency_limit=None)
+    api(chat, api_name="chat", concurrency_limit=None)
 
 
 def _request(message: str, history: Any, dials: Any, owner: str) -> Request:

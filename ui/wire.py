@@ -95,6 +95,7 @@ class Wire:
 
     def __init__(self) -> None:
         self._functions: dict[str, Callable[[Call], Any]] = {
+            "ping": lambda _: None,
             "stop": self._stop,
             "replay": self._replay,
         }
@@ -129,9 +130,10 @@ class Wire:
                 async for frame in frames:
                     yield frame
 
+        read: set[Any] = inputs or {gr.Checkbox(visible=False)}  # none would mean no `values`
         port.submit(
             run,
-            inputs or {gr.Checkbox(visible=False)},  # an empty set would pass no `values`
+            read,
             port,
             preprocess=False,
             postprocess=False,

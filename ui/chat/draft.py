@@ -48,7 +48,8 @@ class Draft:
 
     def add(self, events: Iterable[Event]) -> Json:
         """What the transcript must change, which may be nothing."""
-        known, patch = len(self._tokens), {}
+        known = len(self._tokens)
+        patch: Json = {}
         for event in events:
             self._recorder.add(event)
             patch |= self._note(event)

@@ -5,6 +5,7 @@ import { language, t } from "./text.js";
 import { call } from "./wire.js";
 
 const { title, logo } = tokendial.data;
+const forget = () => void saved.set("draft", ""); // the next user of this browser must not see it
 
 export async function mount({ element }) {
   document.documentElement.lang = language;
@@ -15,6 +16,6 @@ export async function mount({ element }) {
   fill(element, h("header.td-masthead", h("img", { src: logo, alt: "" }), h("h1", title), tools));
   if (await call("signed_in").catch(() => false)) {
     const link = { href: `${window.gradio_config.root}/logout`, title: t("Sign out") };
-    tools.append(h("a.td-icon-button", { ...link, "aria-label": link.title }, icon("exit")));
+    tools.append(h("a.td-icon-button", { ...link, "aria-label": link.title, onclick: forget }, icon("exit")));
   }
 }

@@ -2,6 +2,7 @@
 import { Emitter } from "./emitter.js";
 import { models } from "./models.js";
 
+const PATIENCE = 15_000; // if the connection drops, Gradio never says that an event is over
 const ESCAPES = { "\\n": "\n", "\\t": "\t", "\\\\": "\\" };
 const lines = (text) => text.split("\n").filter(Boolean);
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
@@ -47,6 +48,7 @@ class Settings extends Emitter {
       await new Promise((resolve) => {
         finish = resolve;
         link.trigger("submit", wanted);
+        setTimeout(resolve, PATIENCE);
       });
     });
     return queue;

@@ -3,6 +3,7 @@ import { randomId, saved } from "./memory.js";
 import { t } from "./text.js";
 
 const LOST = "The connection to the app was lost. Check that it is running, and try again.";
+const SILENCE = 4000;
 const visitor = saved.get("visitor") ?? saved.set("visitor", randomId());
 const ends = new Map(); // stream name, or undefined for functions -> its component, once mounted
 const runs = new Map();
@@ -44,7 +45,7 @@ export function stream(name, args = {}) {
 
 /** Fails every run of a stream whose Gradio event has failed. */
 export function lose(name) {
-  for (const run of runs.values()) if (run.name === name) run.take({ end: true, error: LOST });
+  for (const run of runs.values()) if (run.name === name) run.lose();
 }
 
 async function receive(frame) {
@@ -62,13 +63,28 @@ class Run {
   #frames = [];
   #opened = deferred();
   #arrived = deferred();
+  #watchdog;
 
   constructor(name) {
     this.name = name;
+    this.#watch();
+  }
+
+  /** Gradio tells no listener when the connection drops, so a silent run asks if the app is there. */
+  #watch() {
+    clearTimeout(this.#watchdog);
+    this.#watchdog = setTimeout(() => {
+      if (runs.has(this.id)) call("ping").then(() => this.#watch(), () => this.lose());
+    }, SILENCE);
+  }
+
+  lose() {
+    this.take({ end: true, error: LOST });
   }
 
   take(frame) {
     if (frame.end) runs.delete(this.id);
+    else this.#watch();
     this.#frames.push(frame);
     this.#opened.resolve();
     this.#arrived.resolve();
@@ -78,7 +94,7 @@ class Run {
   async stop() {
     await this.#opened.promise;
     if (!runs.has(this.id)) return;
-    await call("stop", { run: this.id }).catch(() => this.take({ end: true, error: LOST }));
+    await call("stop", { run: this.id }).catch(() => this.lose());
   }
 
   async *[Symbol.asyncIterator]() {

@@ -165,8 +165,8 @@ def test_every_snippet_gives_the_pages_reply_with_its_drawn_seed(sign_in, run):
 def test_dropped_turns_a_64_bit_seed_and_a_continued_reply_are_reproduced(sign_in, run):
     chat = sign_in(*LOGIN.split(":"))
     chat.set_dials(max_tokens=6, temperature=2, seed=2**64 - 3)
-    chat.say("Count with me: " + "one two three " * 35)
-    chat.say("Now tell me a long story about a dragon.")
+    chat.say("Count with me: " + "one two three " * 44)
+    chat.say("Now stop counting, and tell me a very long story about a dragon and a knight.")
     expect(chat.replies.last).to_contain_text("Oldest messages that the model did not see: 2")
     start = last_reply(chat)
     chat.set_dials(max_tokens=12)

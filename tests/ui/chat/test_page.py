@@ -164,6 +164,13 @@ def test_patches_that_gradio_merged_away_are_fetched_again(chat, monkeypatch):
     chat.idle()
 
 
+def test_a_lost_connection_is_said_and_the_typed_text_survives(chat):
+    chat.page.context.set_offline(True)
+    chat.send("Anyone there?")
+    expect(chat.error).to_contain_text("The connection to the app was lost.")
+    expect(chat.box).to_have_value("Anyone there?")
+
+
 def test_keys_respect_composition_and_files_attach(chat):
     chat.box.fill("ni")
     chat.box.dispatch_event("keydown", {"key": "Enter", "isComposing": True})
@@ -271,6 +278,16 @@ def test_axe_finds_no_serious_violation(local, visit, options):
     assert chat.page.evaluate("document.querySelector('.td-bar').scrollWidth <= innerWidth")
     chat.view.locator(".td-selector").click()
     assert not serious()
+
+
+def test_a_page_without_the_chat_tab_opens_on_the_first_one_named(start_app, new_page):
+    page = new_page()
+    page.goto(start_app(model=MODELS, tabs=["api", "lab"]).url)
+    expect(page.get_by_role("tab")).to_have_text(["Lab", "API"])
+    expect(page.get_by_role("tab", selected=True)).to_have_text("API")
+    expect(page.locator("#td-api")).to_contain_text("/v1")
+    page.get_by_role("tab", name="Lab").click()
+    expect(page.locator("#td-lab")).to_contain_text("grey")
 
 
 def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_page):

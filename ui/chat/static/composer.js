@@ -40,6 +40,7 @@ export class Composer {
     this.#box.ondrop = (event) => this.#takeFiles(event, event.dataTransfer);
     this.input.onpaste = (event) => this.#takeFiles(event, event.clipboardData);
     chat.on("busy", () => this.#busyChanged());
+    chat.on("stored", () => this.#changed());
     chat.on("opened", () => fill(this.#error));
     chat.on("failed", (message) => this.#fail(message));
     chat.on("taken", (taken) => this.#giveBack(taken));
@@ -52,7 +53,8 @@ export class Composer {
   }
 
   #changed() {
-    saved.set("draft", this.input.value.slice(0, 100_000));
+    // Until the engine has accepted a message, nothing else would bring it back after a reload.
+    saved.set("draft", (this.input.value || (chat.pending?.text ?? "")).slice(0, 100_000));
     this.#send.disabled = !this.input.value.trim() && !this.#attachments.length;
     this.#grow();
   }
