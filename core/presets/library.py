@@ -31,7 +31,7 @@ def read_presets(data: bytes, name: str) -> dict[str, Sampling]:
         raise InvalidRequest(f"{name} is not valid JSON: {error}.") from None
     presets = {PurePath(name).stem: document}
     if isinstance(document, dict) and "presets" in (keys := _lowered(document)):
-        if keys.get("version", 1) != 1:
+        if keys.get("version", 1) not in (1, "1"):
             raise InvalidRequest(f"{name} is from a newer Tokendial. Update this one to read it.")
         presets = keys["presets"]
     if not (presets and isinstance(presets, dict)):

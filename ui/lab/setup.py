@@ -1,6 +1,5 @@
 """What the lab's scripts send: a model with its system prompt and dials, or a file."""
 
-import asyncio
 from dataclasses import dataclass
 from typing import Annotated, Any
 
@@ -37,7 +36,7 @@ class Setup(BaseModel):
 
     async def load(self, catalog: Catalog) -> Ready:
         asked = Sampling.parse(self.dials)
-        engine = catalog.loaded(self.model) or await asyncio.to_thread(catalog.load, self.model)
+        engine = await catalog.aload(self.model)
         info = engine.info
         honoured = {name: value for name, value in asked.given().items() if name in info.dials}
         notes = [reason for name in asked.active() if (reason := info.why_not(name))]

@@ -1,6 +1,7 @@
 """The token view and the lens in the chat, in Chromium, with the real model."""
 
 import math
+from contextlib import contextmanager
 
 import pytest
 from playwright.sync_api import expect
@@ -10,6 +11,15 @@ from tests.ui.lab.bench import assert_accessible, open_lens, texts
 
 POEM = "Write a short poem about the sea."
 DIALS = {"temperature": 0.7, "top_p": 0.9, "max_tokens": 12, "seed": 5}
+
+
+@contextmanager
+def runs_of(app):
+    """How each request to the model ended, meanwhile."""
+    runs = []
+    app.catalog.gate.observers.append(lambda _, outcome: runs.append(outcome))
+    yield runs
+    app.catalog.gate.observers.pop()
 
 
 @pytest.fixture
@@ -36,7 +46,9 @@ def test_hovering_shows_the_models_odds_and_choosing_one_branches(lab, chat):
 
     other = next(a for a in reply.tokens[4].alternatives if a.id != reply.ids[4])
     lens = open_lens(chat.tokens.nth(4))
-    chat.reply_to(lens.locator(f'[data-id="{other.id}"]').click)
+    with runs_of(lab) as runs:
+        chat.reply_to(lens.locator(f'[data-id="{other.id}"]').click)
+    assert runs[0].usage.cached_tokens == runs[0].usage.prompt_tokens - 1
     expect(chat.tokens.nth(4)).to_contain_class("forced")
     assert texts(chat.tokens)[:5] == [*original[:4], other.piece.decode()]
     expect(chat.page.locator(".lab-token:not([data-level])")).to_have_count(0)
@@ -70,12 +82,10 @@ def test_dragging_a_dial_redraws_the_lens_without_the_model_and_predicts_the_rep
     expect(lens).to_contain_text("the same seed draws the same tokens")
     expect(lens).to_contain_text("Chance of ending here")
 
-    runs = []
-    lab.catalog.gate.observers.append(lambda *outcome: runs.append(outcome))
-    chat.slider("top_k").fill("2")
-    expect(lens.get_by_text("cut by Top-k").nth(5)).to_be_visible()
-    expect(lens).to_contain_text("2 of 49,152 tokens")
-    lab.catalog.gate.observers.pop()
+    with runs_of(lab) as runs:
+        chat.slider("top_k").fill("2")
+        expect(lens.get_by_text("cut by Top-k").nth(5)).to_be_visible()
+        expect(lens).to_contain_text("2 of 49,152 tokens")
     assert not runs
     assert_accessible(chat.page, ".lab-tokens")
 

@@ -1,6 +1,7 @@
 // The panel under a token view: one token's candidates, before and after the dials.
 // The page has one, which moves to whichever view was last picked from.
 import { fill, h, iconButton, isEnter } from "../../static/dom.js";
+import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
 import { slider } from "./dials.js";
@@ -148,7 +149,7 @@ class Lens {
     delete this.#element.dataset.ready;
     this.#drawChart(bars);
     this.view.mark("changes", null);
-    this.#quick.hidden = !trace.tokens.every((step) => step.id != null);
+    this.#quick.hidden = Boolean(models.find(trace.model)?.info?.why_not.score);
     fill(this.#facts);
     fill(this.#forecast, reason ?? (trace.loops ? t("Reading the reply again…") : t("The lens opens when the reply is finished.")));
     this.#forecast.classList.remove("changes");

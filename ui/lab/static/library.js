@@ -38,7 +38,7 @@ class Library extends Emitter {
 
   /** Fills a `select` that shows the preset which `dials` equal, and reports a choice. */
   fillMenu(menu, model, dials, onpick) {
-    const recommended = models.list.find(({ id }) => id === model)?.info?.defaults ?? {};
+    const recommended = models.find(model)?.info?.defaults ?? {};
     const groups = [
       [t("Yours"), Object.entries(this.own)],
       [t("This app’s"), Object.entries(this.#offered.owner)],

@@ -34,7 +34,7 @@ export class Setup extends Emitter {
   }
 
   get info() {
-    return models.list.find(({ id }) => id === this.value.model)?.info;
+    return models.find(this.value.model)?.info;
   }
 
   get() {
@@ -116,6 +116,6 @@ export function adopt(setup) {
 }
 
 function modelName(id) {
-  const model = models.list.find((listed) => listed.id === id);
+  const model = models.find(id);
   return model ? `${model.name} · ${model.engine}` : id ?? "";
 }
