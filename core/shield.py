@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 
 from tokendial.core.messages import Message, ToolCall
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.vocabulary import any_of
 from tokendial.core.tools.arguments import parse_arguments
 
 MARK = "\ufdd0"  # a noncharacter: Unicode reserves it for a program's own use
@@ -23,9 +24,8 @@ T = TypeVar("T")
 class Shield:
     def __init__(self, tokenizer: Tokenizer) -> None:
         self._tokenizer = tokenizer
-        names = sorted(filter(None, tokenizer.controls), key=len, reverse=True)
-        self._control = re.compile(f"({'|'.join(map(re.escape, names)) or '(?!)'})(?!{MARK})")
-        self._risky = re.compile("|".join(map(re.escape, [*names, _ESCAPED_MARK])))
+        self._control = re.compile(f"({any_of(tokenizer.controls)})(?!{MARK})")
+        self._risky = re.compile(any_of([*tokenizer.controls, _ESCAPED_MARK]))
 
     def cover(self, value: T) -> T:
         """A copy of messages, tools or options, with every control token's name broken."""

@@ -27,6 +27,8 @@ class ChatTemplate(PromptFormat):
     def __init__(
         self, source: str, *, bos: str = "", eos: str = "", controls: Collection[str] = ()
     ) -> None:
+        if not source.strip():
+            raise ModelError(f"The chat template is empty. {_FIX}")
         try:
             self._template = SandboxedTemplate(source)
         except Exception as error:  # Python's compiler has its say after Jinja's

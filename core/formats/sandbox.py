@@ -8,13 +8,14 @@ that can multiply a value's size are estimated before they run.
 import json
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, ValuesView
+from collections.abc import Set as AbstractSet
 from contextvars import ContextVar
 from datetime import datetime
 from itertools import permutations
 from typing import Any, NoReturn, TypeVar
 
-from jinja2 import TemplateError, nodes, pass_context
+from jinja2 import TemplateError, Undefined, nodes, pass_context
 from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 from jinja2.utils import Namespace
@@ -28,6 +29,7 @@ MAX_VALUE, MAX_TOTAL = 2**21, 2**29
 """Characters in one value and in all values together, beyond a multiple of the input's."""
 
 T = TypeVar("T")
+_CONTAINERS = (list, tuple, Mapping, AbstractSet, ValuesView)
 _TRAINING_TAG = re.compile(r"({%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%})")
 _FILTERS_LEFT_OUT = ("batch", "center", "pprint", "round", "slice", "sum", "urlize", "wordwrap")
 _METHODS_LEFT_OUT = {"center", "expandtabs", "ljust", "rjust", "to_bytes", "translate", "zfill"}
@@ -76,19 +78,25 @@ class _Meter:
     def charge(self, value: T) -> T:
         if isinstance(value, int) and value.bit_length() > 2**14:
             raise Runaway("it makes too large a number")
-        size = self.weigh(value)
-        self._left -= 8 * len(value) if isinstance(value, list | tuple | dict) else size
-        self.expect(size)
+        if isinstance(value, str | bytes):
+            self._left -= len(value)
+        elif isinstance(value, _CONTAINERS):
+            self._left -= 8 * len(value)
+        self.expect(self.weigh(value))
         return value
 
     def weigh(self, value: object) -> int:
         """About the length of `value` as text. A part that it holds twice counts twice."""
         if isinstance(value, str | bytes):
             return len(value) + 1
-        if not isinstance(value, list | tuple | dict | set):
+        if isinstance(value, int):
+            return 1 + value.bit_length() // 3
+        if value is None or isinstance(value, float | range | Undefined):
             return 8
+        if not isinstance(value, _CONTAINERS):
+            return MAX_VALUE // 4  # a namespace or the like, which may come to hold anything
         if id(value) not in self._known:  # kept alive, so that no other value gets its id
-            parts = [*value, *value.values()] if isinstance(value, dict) else value
+            parts = [*value, *value.values()] if isinstance(value, Mapping) else value
             self._known[id(value)] = value, 8 + sum(map(self.weigh, parts))
         return self._known[id(value)][1]
 
@@ -118,7 +126,7 @@ class _Metering(NodeTransformer):
         return _through("same", node) if isinstance(node.arg, nodes.Slice) else node
 
 
-def _through(name: str, node: nodes.Expr) -> nodes.Filter:
+def _through(name: str, node: nodes.Node) -> nodes.Filter:
     return nodes.Filter(node, name, [], [], None, None, lineno=node.lineno)
 
 
@@ -160,7 +168,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         _expect(operator, [left, right])
         return _meter.get().charge(super().call_binop(context, operator, left, right))
 
-    def concat(self, parts: Iterable[str]) -> str:  # type: ignore[override]
+    def concat(self, parts: Iterable[str]) -> str:
         meter, kept, size = _meter.get(), [], 0
         for part in parts:
             kept.append(part)
@@ -168,7 +176,7 @@ class _Environment(ImmutableSandboxedEnvironment):
         return "".join(kept)
 
 
-def _metered(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+def _metered(name: str, function: Any) -> Callable[..., Any]:
     @pass_context  # which also keeps Jinja from running it while it compiles
     def run(context: Context, value: Any, /, *args: Any, **keywords: Any) -> Any:
         if name == "join" and isinstance(value, Iterator):

@@ -49,7 +49,10 @@ def one_call_a_turn(messages: Sequence[Message]) -> list[Message]:
             turns += [waiting.pop(waiting.index(asked)), message] if asked else [message]
             continue
         turns += waiting if message.tool_calls else [*waiting, message]
-        waiting = [replace(message, tool_calls=(call,)) for call in message.tool_calls]
+        waiting = [
+            replace(message, content="" if later else message.content, tool_calls=(call,))
+            for later, call in enumerate(message.tool_calls)
+        ]
     return turns + waiting
 
 

@@ -18,17 +18,24 @@ You can call these functions:
 
 To call one, reply in this form, and the result will follow:
 {example}"""
+_FOLLOW_UP = "Use this to answer my question."
 
 
 def teach(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> list[Message]:
     """The conversation with its tools, calls and results as ordinary text."""
     plain: list[Message] = []
+    names: dict[str | None, str] = {}
     for are_results, run in groupby(messages, lambda message: message.role == "tool"):
         if are_results:
-            results = (f"<tool_response>\n{message.content}\n</tool_response>" for message in run)
-            plain.append(Message("user", "\n".join(results)))
+            # In words, because a small model copies tags into its answer.
+            results = (
+                f"{names.get(m.tool_call_id, 'The call')} returned: {m.content}" for m in run
+            )
+            plain.append(Message("user", "\n".join([*results, _FOLLOW_UP])))
         else:
-            plain += map(_calls_as_text, run)
+            turns = list(run)
+            names = {call.id: call.name for turn in turns for call in turn.tool_calls}
+            plain += (_calls_as_text(turn, may_call=bool(tools)) for turn in turns)
     if not tools:
         return plain
     lesson = _LESSON.format(
@@ -40,9 +47,11 @@ def teach(messages: Sequence[Message], tools: Sequence[Mapping[str, Any]]) -> li
     return [Message("system", lesson), *plain]
 
 
-def _calls_as_text(message: Message) -> Message:
+def _calls_as_text(message: Message, *, may_call: bool) -> Message:
+    """A model that may not call is not shown the form of a call, which it would imitate."""
     if not message.tool_calls:
         return message
-    calls = [STYLE.write(call.name, call.arguments or "{}") for call in message.tool_calls]
+    write = STYLE.write if may_call else "Let me call {} with {}.".format
+    calls = [write(call.name, call.arguments or "{}") for call in message.tool_calls]
     text = "\n".join(filter(None, [message.content, *calls]))
     return replace(message, content=text, tool_calls=())

@@ -46,9 +46,9 @@ def test_a_refusal_is_passed_on():
         render("{{ raise_exception('Say please') }}", chat("Hi"))
 
 
-@pytest.mark.parametrize("source", ["{% for %}", "{% break %}", "{{" + "(" * 5000])
+@pytest.mark.parametrize("source", ["\n", "{% for %}", "{% break %}", "{{" + "(" * 5000])
 def test_a_broken_template_names_the_fix(source):
-    with pytest.raises(ModelError, match=r"not valid Jinja.*--prompt-format"):
+    with pytest.raises(ModelError, match=r"(empty|not valid Jinja).*--prompt-format"):
         ChatTemplate(source)
 
 
@@ -94,15 +94,13 @@ def test_a_template_that_does_not_know_tools_is_taught_them():
     )
     assert system.startswith("<|im_start|>system\nBe brief.\n\nYou can call these functions:\n{")
     assert '<tool_call>\n{"name": "get_weather", "arguments": {"city": "B"}}\n</tool_' in assistant
-    assert results == (
-        "<|im_start|>user\n<tool_response>\nSunny\n</tool_response>\n"
-        "<tool_response>\nRainy\n</tool_response>"
-    )
+    assert "user\nget_weather returned: Sunny\nget_weather returned: Rainy\n" in results
 
 
 def test_tools_that_may_not_be_called_are_not_shown():
     prompt = prompter_for(Alphabet(), CHATML).prepare(
-        Request(chat("Hi"), tools=[WEATHER], tool_choice="none")
+        Request(TWO_CALLS, tools=[WEATHER], tool_choice="none")
     )
-    assert "get_weather" not in prompt.text
+    assert WEATHER["description"] not in prompt.text
+    assert "<tool_call>" not in prompt.text
     assert prompt.grammar is None

@@ -6,6 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import jsonschema
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.support.prompts import (
     CHATML,
@@ -184,6 +186,51 @@ def chained(length):
 def test_a_schema_that_cannot_be_enforced_is_refused_with_the_cause(schema, cause):
     with pytest.raises(InvalidRequest, match=cause):
         permits_json(schema, "")
+
+
+KEYWORDS = st.sampled_from(
+    [
+        "type",
+        "properties",
+        "required",
+        "items",
+        "anyOf",
+        "allOf",
+        "oneOf",
+        "$ref",
+        "$defs",
+        "enum",
+        "const",
+        "pattern",
+        "minItems",
+        "minimum",
+        "additionalProperties",
+        "patternProperties",
+        "x-guidance",
+        "a",
+    ]
+)
+LEAVES = st.sampled_from(
+    [None, True, -1, 2, 10**40, 1e308, "object", "array", "string", "#", "a", "(", "\ud83d", "\0"]
+)
+JUNK = st.recursive(
+    LEAVES,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYWORDS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.dictionaries(KEYWORDS, JUNK, max_size=3), st.booleans())
+def test_any_schema_either_starts_a_reply_or_is_refused(schema, as_tool):
+    tool = {"tools": [{"name": "f", "parameters": schema}], "tool_choice": "required"}
+    request = Request(chat("Hi"), **(tool if as_tool else {"json_schema": schema}))
+    try:
+        grammar, _ = start(prompter_for(PLAIN), request)
+    except InvalidRequest as error:
+        assert not as_tool, "a tool that is not strict always works"
+        assert "cannot be enforced" in str(error)
+    else:
+        assert allowed(grammar, PLAIN)
 
 
 def test_a_long_chain_of_references_does_not_overflow_a_small_stack():
