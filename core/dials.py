@@ -22,6 +22,7 @@ Stage = Literal[
 ]
 Group = Literal["common", "repetition", "truncation", "adaptive", "control"]
 Phrase = Annotated[str, Field(min_length=1, max_length=256)]
+Word = Annotated[str, Field(min_length=1, max_length=40)]
 MANY = 2**31 - 1
 
 
@@ -103,7 +104,7 @@ class Sampling(BaseModel):
         int, Dial("DRY window", "repetition", (-1, 2048, 1), "dry_multiplier")
     ] = _dial(-1, "How many recent tokens DRY sees. -1 is all, 0 is none.", ge=-1, le=MANY)
     dry_sequence_breakers: Annotated[
-        tuple[Phrase, ...], Dial("DRY breakers", "repetition", needs="dry_multiplier")
+        tuple[Word, ...], Dial("DRY breakers", "repetition", needs="dry_multiplier")
     ] = _dial(("\n", ":", '"', "*"), "A repeat does not reach across these.", max_length=32)
 
     dynatemp_range: Annotated[float, Dial("Dynamic temperature", "adaptive", (0, 2, 0.01))] = _dial(
@@ -138,7 +139,7 @@ class Sampling(BaseModel):
         Mapping[Annotated[int, Field(ge=0, le=MANY)], Annotated[float, Field(ge=-100, le=100)]],
         Dial("Logit bias", "control"),
     ] = _dial({}, "Added to a token id's score: -100 bans it, 100 forces it.", max_length=1024)
-    banned_words: Annotated[tuple[Phrase, ...], Dial("Banned words", "control")] = _dial(
+    banned_words: Annotated[tuple[Word, ...], Dial("Banned words", "control")] = _dial(
         (), "Words that the reply may not contain.", max_length=256
     )
     samplers: Annotated[tuple[Stage, ...], Dial("Sampler order", "control")] = _dial(

@@ -13,8 +13,8 @@ from typing import Any, TypeVar, cast
 
 from tokendial.core.messages import Message, ToolCall
 from tokendial.core.tokenizer import Tokenizer
-from tokendial.core.vocabulary import any_of
 from tokendial.core.tools.arguments import parse_arguments
+from tokendial.core.vocabulary import any_of
 
 MARK = "\ufdd0"  # a noncharacter: Unicode reserves it for a program's own use
 _ESCAPED_MARK = r"\ufdd0"  # what `repr` and ASCII-only JSON make of it

@@ -2,7 +2,7 @@
 
 from tokendial.engines.base import Engine, EngineInfo
 from tokendial.engines.options import EngineOptions
-from tokendial.engines.progress import Progress
+from tokendial.engines.progress import Progress, Report
 from tokendial.engines.registry import EngineKind, Obstacle, open_engine
 from tokendial.engines.stream import Stream
 
@@ -13,6 +13,7 @@ __all__ = [
     "EngineOptions",
     "Obstacle",
     "Progress",
+    "Report",
     "Stream",
     "open_engine",
 ]

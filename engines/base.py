@@ -76,10 +76,7 @@ class Engine(ABC):
         """Free the model. Streams that are still running fail."""
 
     def stream(self, request: Request) -> Stream:
-        """Submit a request. One that cannot run raises `InvalidRequest` here.
-
-        This renders and tokenises the prompt, so an event loop should call it in a thread.
-        """
+        """Submit a request. One that is known not to run raises `InvalidRequest` here."""
         for name in (*request.sampling.active(), *_features_of(request)):
             if reason := self.info.why_not(name):
                 raise InvalidRequest(reason, name)
@@ -93,6 +90,10 @@ class Engine(ABC):
             stream.put(Finish("cancelled"))
             raise
         return stream
+
+    async def astream(self, request: Request) -> Stream:
+        """`stream`, for an event loop."""
+        return await submit(self.stream, request)
 
     def chat(self, messages: str | Conversation, **options: Any) -> Reply:
         """Answer a conversation, or one user message. `options` are dials and `Request` fields."""
@@ -127,7 +128,7 @@ class Engine(ABC):
     ) -> list[Reply]:
         with ExitStack() as running:
             streams = [
-                running.enter_context(await submit(self.stream, _request(prompt, options)))
+                running.enter_context(await self.astream(_request(prompt, options)))
                 for prompt in prompts
             ]
             return [await stream.areply() for stream in streams]

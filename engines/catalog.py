@@ -1,9 +1,11 @@
 """The models that an app offers. The page and every server share one catalog."""
 
+import asyncio
 import contextlib
 import logging
 import threading
 import time
+from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Literal
 from urllib.parse import urlsplit
@@ -50,7 +52,8 @@ class _Entry:
     source: str
     engine: Engine | None = None
     progress: Progress | None = None
-    error: TokendialError | None = None
+    error: str | None = None
+    pending: Future[Engine] | None = None
     fallback: "_Entry | None" = None
     """Runs the model instead, if nobody chose this engine and it cannot."""
     last_used: float = 0.0
@@ -75,6 +78,7 @@ class Catalog:
         self.gate = Gate(options, shared=shared)
         self._entries: dict[str, _Entry] = {}
         self._lock = threading.RLock()
+        self._taking_memory = threading.Lock()
         self._closed = False
         self._default, *_ = [self.add(spec) for spec in options.model]
 
@@ -106,8 +110,8 @@ class Catalog:
         entry = self._find(model)
         if entry.id == self.default:
             raise SettingsError("The default model cannot be removed.")
-        self.unload(entry.id)
         with self._lock:
+            self.unload(entry.id)
             self._entries = {id: e for id, e in self._entries.items() if e is not entry}
 
     def resolve(self, model: str | None) -> str:
@@ -122,12 +126,12 @@ class Catalog:
         names = entry.id, entry.kind, entry.source
         if entry.engine:
             return Listing(*names, "ready")
-        if progress := entry.progress:
+        if progress := entry.progress or (entry.pending and Progress("Loading")):
             return Listing(*names, "loading", progress.step, progress.fraction)
         if obstacle := registry.engine_kinds()[entry.kind].obstacle():
             return Listing(*names, obstacle.state, obstacle.reason)
         if error := entry.error:
-            return Listing(*names, "failed", str(error))
+            return Listing(*names, "failed", error)
         return Listing(*names, "idle")
 
     def loaded(self, model: str | None = None) -> Engine | None:
@@ -137,6 +141,8 @@ class Catalog:
         """Wait until a model is loaded. After a failure, the next call tries again."""
         entry = self._find(model)
         entry.last_used = time.monotonic()
+        if self._closed:
+            raise EngineUnavailable("The app is shutting down.")
 
         def note(progress: Progress) -> None:
             entry.progress = progress
@@ -147,31 +153,43 @@ class Catalog:
                 return engine
             try:
                 note(Progress("Loading"))
-                entry.engine = engine = self._open(entry, note)
+                engine = self._open(entry, note)
                 entry.error = None
             except TokendialError as error:
                 if isinstance(error, Unconvertible) and entry.fallback:
                     return self._fall_back(entry, entry.fallback, report)
-                entry.error = error
+                entry.error = str(error)  # its traceback would keep half-loaded weights alive
                 raise
             finally:
                 entry.progress = None
         self._offer_base(entry)
-        if self._closed:
-            self.unload(entry.id)
         return engine
 
-    def preload(self, model: str | None = None, report: Report = silent) -> None:
+    async def aload(self, model: str | None = None) -> Engine:
+        """`load`, for an event loop. However many wait for one model, they hold one thread."""
+        return self.loaded(model) or await asyncio.shield(asyncio.wrap_future(self.preload(model)))
+
+    def preload(self, model: str | None = None) -> Future[Engine]:
         """Load in the background. `listing` tells how it goes."""
         entry = self._find(model)
 
-        def load() -> None:
-            with contextlib.suppress(TokendialError):
-                self.load(entry.id, report)
+        def load(pending: Future[Engine]) -> None:
+            try:
+                engine = self.load(entry.id)
+            except Exception as error:
+                entry.pending = None
+                pending.set_exception(error)
+            else:
+                entry.pending = None
+                pending.set_result(engine)
 
-        if not entry.engine and not entry.loading.locked():
-            entry.progress = Progress("Loading")
-            threading.Thread(target=load, name="tokendial-load", daemon=True).start()
+        with self._lock:
+            if (pending := entry.pending) is None:
+                entry.pending = pending = Future()
+                threading.Thread(
+                    target=load, args=[pending], name="tokendial-load", daemon=True
+                ).start()
+            return pending
 
     def unload(self, model: str | None = None) -> None:
         """Free a model's memory. Its live streams fail; the next request loads it again."""
@@ -196,6 +214,7 @@ class Catalog:
 
     async def astream(self, model: str | None, request: Request) -> Stream:
         """`stream`, for an event loop."""
+        await self.aload(model)
         return await submit(self.stream, model, request)
 
     def close(self) -> None:
@@ -231,8 +250,18 @@ class Catalog:
                 self._entries.setdefault(beside.id, beside)
 
     def _open(self, entry: _Entry, report: Report) -> Engine:
-        if self._closed:
-            raise EngineUnavailable("The app is shutting down.")
+        registry.fetch(entry.kind, entry.source, self.options, report)
+        # One model at a time takes memory, or each would count the same bytes as free.
+        with contextlib.nullcontext() if "://" in entry.source else self._taking_memory:
+            engine = self._open_within_limit(entry, report)
+            with self._lock:
+                if not self._closed and entry in self._all():
+                    entry.engine = engine
+                    return engine
+        engine.close()
+        raise EngineUnavailable("The model is no longer offered.")
+
+    def _open_within_limit(self, entry: _Entry, report: Report) -> Engine:
         while True:
             options = self.options
             if options.memory_limit:

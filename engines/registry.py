@@ -1,8 +1,10 @@
 """The engines by name. An engine's library is imported only when one of its models is opened."""
 
 import importlib.metadata
+import logging
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import PurePath
@@ -12,9 +14,12 @@ from pydantic import ValidationError
 
 from tokendial.core.errors import EngineUnavailable, ModelError, SettingsError, TokendialError
 from tokendial.engines.base import Engine
+from tokendial.engines.models.inventory import FETCHERS
 from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report, silent
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +66,14 @@ LOCAL = ("llama.cpp", "transformers")
 
 @cache
 def engine_kinds() -> Mapping[str, EngineKind]:
-    plugins = importlib.metadata.entry_points(group="tokendial.engines")
-    return {kind.name: kind for kind in (*BUILT_IN, *(plugin.load() for plugin in plugins))}
+    kinds = {kind.name: kind for kind in BUILT_IN}
+    for plugin in importlib.metadata.entry_points(group="tokendial.engines"):
+        try:
+            kind = plugin.load()
+            kinds[kind.name] = kind
+        except Exception as error:
+            log.warning("The engine plug-in %s is left out: %r", plugin.name, error)
+    return kinds
 
 
 def split_spec(spec: str) -> tuple[str | None, str]:
@@ -111,15 +122,28 @@ def best_engine(source: str) -> str:
     return next((name for name in names if not engine_kinds()[name].obstacle()), names[0])
 
 
+def fetch(name: str, source: str, options: EngineOptions, report: Report) -> None:
+    """Do the downloading and converting that `load` would otherwise begin with."""
+    with _using(name, source):
+        if fetcher := FETCHERS.get(name):
+            fetcher(source, options, report)
+
+
 def load(name: str, source: str, options: EngineOptions, report: Report) -> Engine:
-    """Open a model on an engine. Whatever goes wrong is a `TokendialError`."""
+    with _using(name, source) as kind:
+        engine: Engine = pkgutil.resolve_name(kind.opener)(source, options, report)
+    return engine
+
+
+@contextmanager
+def _using(name: str, source: str) -> Iterator[EngineKind]:
+    """Whatever goes wrong within is a `TokendialError`."""
     kind = engine_kinds()[name]
     if obstacle := kind.obstacle():
         raise EngineUnavailable(obstacle.reason)
     try:
-        engine: Engine = pkgutil.resolve_name(kind.opener)(source, options, report)
+        yield kind
     except TokendialError:
         raise
     except Exception as error:
         raise ModelError(f"{name} could not load {source}: {error}") from error
-    return engine

@@ -1,7 +1,5 @@
 """The default model, for protocols that cannot name one and bring their own sampling settings."""
 
-import asyncio
-
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import TokendialError
 from tokendial.engines.base import EngineInfo
@@ -10,7 +8,7 @@ from tokendial.engines.catalog import Catalog
 
 async def default_model(catalog: Catalog) -> EngineInfo:
     """Wait until it is loaded."""
-    return (catalog.loaded() or await asyncio.to_thread(catalog.load)).info
+    return (await catalog.aload()).info
 
 
 def honoured(sampling: Sampling, model: EngineInfo) -> Sampling:

@@ -21,6 +21,11 @@ class BannedWords:
         self._pieces = tokenizer.pieces
         self._matching = cache(lambda pattern: tokenizer.search.matching(pattern, lowered=True))
         self._always = [token for word in self._words for token in self._within_a_token(word)]
+        self._begun_by: dict[bytes, list[bytes]] = {}
+        for word in self._words:
+            for said in range(len(word)):
+                self._begun_by.setdefault(word[:said], []).append(word)
+            self._completing(word, 0)  # now, since every step may need it
         self._longest = max(map(len, self._words), default=0)
         self._tail = b""
 
@@ -30,13 +35,15 @@ class BannedWords:
     def tokens(self) -> list[int]:
         """What may not come next."""
         banned = list(self._always)
-        for word in self._words:
-            for said in range(len(word)):
-                before = self._tail[: len(self._tail) - said][-1:]
-                inside_a_word = before.isalnum() and word[:1].isalnum()
-                if self._tail.endswith(word[:said]) and not inside_a_word:
-                    banned += self._matching(EDGE + re.escape(word[said:]) + _word_end(word))
+        for at in range(len(self._tail) + 1):
+            before, said = self._tail[:at], self._tail[at:]
+            for word in self._begun_by.get(said, ()):
+                if not (before[-1:].isalnum() and word[:1].isalnum()):
+                    banned += self._completing(word, len(said))
         return banned
+
+    def _completing(self, word: bytes, said: int) -> list[int]:
+        return self._matching(EDGE + re.escape(word[said:]) + _word_end(word))
 
     def _within_a_token(self, word: bytes) -> list[int]:
         literal = re.escape(word)

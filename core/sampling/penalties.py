@@ -12,6 +12,8 @@ from tokendial.core.sampling.history import History
 from tokendial.core.tokenizer import Tokenizer
 
 HUGE = 1e15  # as good as infinite for a logit, and its square is still a float32
+Breakers = dict[int, set[tuple[int, ...]]]
+"""For each token in which a sequence breaker can begin, the tokens that would complete it."""
 
 
 def shift(candidates: Candidates, tokens: Ids, amounts: NDArray[np.floating]) -> Candidates:
@@ -45,11 +47,10 @@ def usage(candidates: Candidates, history: History, dials: Sampling) -> Candidat
 
 
 def dry(
-    candidates: Candidates, history: History, dials: Sampling, tokenizer: Tokenizer
+    candidates: Candidates, history: History, dials: Sampling, breakers: Breakers
 ) -> Candidates:
     """DRY: a cost that grows exponentially with the length of the repeat that a token extends."""
     start = history.window_start(dials.dry_penalty_last_n)
-    breakers = _breakers(tokenizer, dials.dry_sequence_breakers)
     tokens, lengths = history.repeats(start)
     since_breaker = _since_breaker(history.tokens[start:], breakers)
     excess = np.minimum(lengths, since_breaker) - dials.dry_allowed_length
@@ -58,12 +59,8 @@ def dry(
     return shift(candidates, tokens[excess >= 0], -dials.dry_multiplier * costs)
 
 
-Breakers = dict[int, set[tuple[int, ...]]]
-"""For each token in which a sequence breaker can begin, the tokens that would complete it."""
-
-
 @lru_cache(maxsize=8)
-def _breakers(tokenizer: Tokenizer, texts: Sequence[str]) -> Breakers:
+def find_breakers(tokenizer: Tokenizer, texts: Sequence[str]) -> Breakers:
     breakers: Breakers = {}
     for text in texts:
         for token in tokenizer.search.containing(text.encode()):

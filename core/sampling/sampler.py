@@ -32,7 +32,8 @@ class Sampler:
         turn: int = 0,
     ) -> None:
         self._dials = dials
-        self._tokenizer = tokenizer
+        breakers = dials.dry_sequence_breakers if dials.dry_multiplier else None
+        self._breakers = penalties.find_breakers(tokenizer, breakers) if breakers else {}
         self._end_ids = list(end_ids)
         self._history = History(prompt)
         self._noise = Noise(dials.seed or 0, choice, turn)
@@ -84,7 +85,7 @@ class Sampler:
                 ),
                 ("presence_penalty", "frequency_penalty"): lambda c: penalties.usage(c, history, d),
             },
-            "dry": {("dry_multiplier",): lambda c: penalties.dry(c, history, d, self._tokenizer)},
+            "dry": {("dry_multiplier",): lambda c: penalties.dry(c, history, d, self._breakers)},
             "top_n_sigma": {("top_n_sigma",): lambda c: filters.top_n_sigma(c, d.top_n_sigma)},
             "top_k": {("top_k",): lambda c: filters.top_k(c, d.top_k)},
             "typ_p": {("typical_p",): lambda c: filters.typical_p(c, d.typical_p)},

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 
 import llama_cpp
 import numpy as np
@@ -13,29 +14,35 @@ from tokendial.engines.llamacpp.model import Model
 from tokendial.engines.local.backend import Backend, CachePlan, Chunk
 from tokendial.engines.options import EngineOptions
 
-BATCH = 512
+NOT_CAUSAL = "This GGUF is an encoder, embedding or diffusion model. Name one that writes text."
 _CACHE_TYPES = {"auto": 1, "float32": 0, "float16": 1, "bfloat16": 30}  # ggml_type
 
 
 class LlamaBackend(Backend):
     """Slots are llama.cpp's sequences. They share one pool of cells, so a copy costs nothing."""
 
-    batch = BATCH
-
     def __init__(self, model: Model, plan: CachePlan, options: EngineOptions, memory: int) -> None:
-        self.plan, self.memory = plan, memory
+        handle = model.handle
+        if llama_cpp.llama_model_has_encoder(handle) or llama_cpp.llama_model_is_diffusion(handle):
+            raise ModelError(NOT_CAUSAL)
         self.rewinds = not (
-            llama_cpp.llama_model_is_recurrent(model.handle)
-            or llama_cpp.llama_model_is_hybrid(model.handle)
+            llama_cpp.llama_model_is_recurrent(handle) or llama_cpp.llama_model_is_hybrid(handle)
         )
+        if not self.rewinds:  # each slot holds a whole recurrent state, used or not
+            plan = replace(plan, slots=options.parallel)
+        self.plan, self.memory = plan, memory
+        self.batch = _batch_size(model, options)
+        self._window = llama_cpp.llama_model_n_swa(handle)
         params = llama_cpp.llama_context_default_params()
         params.n_ctx = plan.capacity
         params.n_seq_max = plan.slots
-        params.n_batch = params.n_ubatch = BATCH
+        params.n_batch = params.n_ubatch = self.batch
         params.n_threads = params.n_threads_batch = options.threads
         params.type_k = params.type_v = _CACHE_TYPES[options.dtype]
         params.kv_unified = True  # without it, copying part of a sequence aborts the process
-        params.swa_full = True  # a sliding window keeps its old tokens, so it can be rewound
+        params.swa_full = (
+            True  # tokens that leave a sliding window stay until their cells are taken
+        )
         params.no_perf = True
         if options.dtype == "float32":  # flash attention rounds the cache to 16 bits
             params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
@@ -46,9 +53,12 @@ class LlamaBackend(Backend):
                 "Lower --context, --parallel or --gpu-layers."
             )
         self._model, self._context = model, context
-        self._cache = llama_cpp.llama_get_memory(context)
+        if not (cache := llama_cpp.llama_get_memory(context)):
+            llama_cpp.llama_free(context)
+            raise ModelError(NOT_CAUSAL)
+        self._cache = cache
         self._kernels = kernels.chooser_for(context)
-        self._batch = llama_cpp.llama_batch_init(BATCH, 0, 1)
+        self._batch = llama_cpp.llama_batch_init(self.batch, 0, 1)
         self._width = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model.handle))
 
     def evaluate(self, chunks: Sequence[Chunk]) -> Logits:
@@ -77,7 +87,9 @@ class LlamaBackend(Backend):
 
     def trim(self, slot: int, length: int) -> int:
         if length and llama_cpp.llama_memory_seq_rm(self._cache, slot, length, -1):
-            return length
+            oldest = llama_cpp.llama_memory_seq_pos_min(self._cache, slot)
+            if not self._window or 0 <= oldest <= max(length - self._window, 0):
+                return length
         llama_cpp.llama_memory_seq_rm(self._cache, slot, -1, -1)
         return 0
 
@@ -88,3 +100,12 @@ class LlamaBackend(Backend):
         llama_cpp.llama_batch_free(self._batch)
         llama_cpp.llama_free(self._context)
         self._model.close()
+
+
+def _batch_size(model: Model, options: EngineOptions) -> int:
+    """Stop, Ctrl-C and every other reply wait for a step, so on a CPU keep it to a few seconds."""
+    on_gpu = (
+        options.device != "cpu" and options.gpu_layers and llama_cpp.llama_supports_gpu_offload()
+    )
+    affordable = 5 * 10**10 * options.threads // llama_cpp.llama_model_n_params(model.handle)
+    return 512 if on_gpu else min(max(affordable // 64 * 64, 64, 2 * options.parallel), 512)

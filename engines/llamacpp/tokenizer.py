@@ -3,14 +3,18 @@
 import ctypes
 import re
 import unicodedata
+from itertools import pairwise
 
 import llama_cpp
 
 from tokendial.core.errors import ModelError
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.vocabulary import any_of
 from tokendial.engines.llamacpp.model import Model
 
 _SPECIAL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+_LONGEST_RUN = 1024
+_RUN = re.compile(rf"\S{{1,{_LONGEST_RUN}}}|\s{{1,{_LONGEST_RUN}}}")
 
 
 class GgufTokenizer(Tokenizer):
@@ -18,7 +22,8 @@ class GgufTokenizer(Tokenizer):
 
     def __init__(self, model: Model) -> None:
         vocab = llama_cpp.llama_model_get_vocab(model.handle)
-        if not vocab or not (size := llama_cpp.llama_vocab_n_tokens(vocab)):
+        kind, size = llama_cpp.llama_vocab_type(vocab), llama_cpp.llama_vocab_n_tokens(vocab)
+        if kind == llama_cpp.LLAMA_VOCAB_TYPE_NONE or not size:
             raise ModelError("This GGUF file has no vocabulary, so it is not a language model.")
         self._model, self._vocab = model, vocab
         self.pieces = self._read_pieces(size)
@@ -34,12 +39,14 @@ class GgufTokenizer(Tokenizer):
         # Two habits of the original tokenizer that llama.cpp lacks, as our converter notes them.
         self._composes = model.text("tokenizer.ggml.normalizer.nfc") == "true"
         self._spaces_once = model.text("tokendial.space_prefix_once") == "true"
-        names = sorted(self.controls, key=len, reverse=True)
-        self._control = re.compile(f"({'|'.join(map(re.escape, names)) or '(?!)'})")
+        self._control = re.compile(f"({any_of(self.controls)})")
+        self._uses_regex = kind == llama_cpp.LLAMA_VOCAB_TYPE_BPE
 
     def encode(self, text: str, *, controls: bool) -> list[int]:
         if self._composes:
             text = unicodedata.normalize("NFC", text)
+        if self._uses_regex:
+            return [t for part in self._in_parts(text) for t in self._tokenize(part, controls)]
         if not self._spaces_once:
             return self._tokenize(text, controls)
         first, *rest = self._control.split(text) if controls else [text]
@@ -47,6 +54,16 @@ class GgufTokenizer(Tokenizer):
         for name, part in zip(rest[::2], rest[1::2], strict=True):
             ids += [self.controls[name], *self._follow(part)]
         return ids
+
+    def _in_parts(self, text: str) -> list[str]:
+        """llama.cpp splits words with a recursive `std::regex`, and a long enough word overflows
+        the stack. So very long runs are cut, though never inside a control token."""
+        cuts = [run.end() for run in _RUN.finditer(text) if len(run[0]) == _LONGEST_RUN]
+        if cuts:
+            names = self._control.finditer(text)
+            starts = {at: name.start() for name in names for at in range(*name.span())}
+            cuts = [starts.get(cut, cut) for cut in cuts]
+        return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
 
     def _follow(self, text: str) -> list[int]:
         """Ids without the space that llama.cpp puts before every stretch of text."""

@@ -41,15 +41,17 @@ class CachePlan:
 
         `free` is what the device has before the weights are loaded.
         """
+        limited = options.memory_limit is not None and options.memory_limit < free
         free = min(free, options.memory_limit or free)
         affordable = (free - weights) // max(token_bytes, 1)
         capacity = options.cache_tokens or min(context * options.parallel, affordable // 2)
         capacity = max(capacity, context)
         if capacity > affordable:
+            other = "a higher --memory-limit" if limited else "on a GPU, fewer --gpu-layers"
             raise NotEnoughMemory(
                 f"The model needs {weights / 1e9:.2f} GB and its cache of {capacity:,} tokens "
                 f"{capacity * token_bytes / 1e9:.2f} GB, but only {free / 1e9:.2f} GB is free. "
-                "Use a smaller model, a lower --context or a higher --memory-limit.",
+                f"Use a smaller model, a lower --context or {other}.",
                 lacking=weights + capacity * token_bytes - free,
             )
         # Slots beyond the running streams keep the prefixes of visitors between their turns.
@@ -66,7 +68,7 @@ class Backend(ABC):
     memory: int
     """Bytes of weights and cache."""
     rewinds: bool = True
-    """Whether part of a slot can be kept or copied. Not so for recurrent or windowed caches."""
+    """Whether part of a slot can be kept or copied. Not so for a recurrent model."""
 
     @abstractmethod
     def evaluate(self, chunks: Sequence[Chunk]) -> Logits:

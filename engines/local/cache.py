@@ -58,7 +58,8 @@ class PrefixCache:
             self.trim(slot, 0)
             if length and self.make_room(length, keep=source):
                 self._backend.copy(source.index, slot.index, length)
-                slot.tokens = source.tokens[:length]
+                # A sliding window may have lost what a shorter sequence would need.
+                slot.tokens = source.tokens[: self._backend.trim(slot.index, length)]
             elif length and not source.busy:
                 slot = source
                 self.trim(slot, length)

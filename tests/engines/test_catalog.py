@@ -1,4 +1,7 @@
+import asyncio
 import contextlib
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -134,3 +137,35 @@ def test_a_shared_app_caps_replies_and_keeps_prefixes_private(make):
         for owner in ("ann", "bob", "ann")
     ]
     assert [(u.completion_tokens, u.cached_tokens) for u in usages] == [(3, 0), (3, 0), (3, 4)]
+
+
+def test_models_that_load_at_once_keep_within_the_limit_together(make):
+    models = [f"llama.cpp:{SMALL}{tag}" for tag in ("", "#q8_0", "#Q8_0")]
+    catalog = make(*models, memory_limit="200MB", parallel=1)
+    for pending in [catalog.preload(model) for model in models]:
+        pending.result()
+    assert sorted(states(catalog)) == ["idle", "idle", "ready"]
+
+
+def test_a_model_removed_while_it_loads_is_freed(make):
+    catalog = make(f"llama.cpp:{SMALL}", other := f"llama.cpp:{SMALL}#q8_0")
+    before = threading.active_count()
+
+    def remove(progress):
+        with contextlib.suppress(UnknownModel):
+            catalog.remove(other)
+
+    with pytest.raises(EngineUnavailable, match="no longer offered"):
+        catalog.load(other, remove)
+    assert threading.active_count() <= before
+
+
+def test_a_crowd_waiting_for_a_model_holds_no_thread_each(make):
+    catalog = make()
+
+    async def wait_together():
+        asyncio.get_running_loop().set_default_executor(closed := ThreadPoolExecutor())
+        closed.shutdown()
+        return await asyncio.gather(*(catalog.aload() for _ in range(100)))
+
+    assert set(asyncio.run(wait_together())) == {catalog.loaded()}

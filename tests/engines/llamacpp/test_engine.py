@@ -1,0 +1,70 @@
+import os
+import subprocess
+import sys
+
+import llama_cpp
+import pytest
+
+from tests.support.models import SMALL
+from tokendial.core import ModelError
+from tokendial.engines import EngineOptions, open_engine
+from tokendial.engines.llamacpp.kernels import KernelChooser
+from tokendial.engines.models.gguf import fetch_gguf
+from tokendial.engines.progress import silent
+
+
+def test_greedy_tokens_are_those_of_the_librarys_own_generation(exact_llama, data_dir):
+    path = fetch_gguf(f"{SMALL}#f32", EngineOptions(data_dir=data_dir), silent)
+    theirs = llama_cpp.Llama(
+        str(path), n_threads=1, n_threads_batch=1, type_k=0, type_v=0, verbose=False
+    )
+    ours = exact_llama.chat("Why is the sky blue? 天空 🌈", temperature=0, max_tokens=20)
+    tokens = theirs.generate(ours.started.prompt_ids, temp=0, repeat_penalty=1)
+    assert [next(tokens) for _ in range(20)] == ours.ids
+    theirs.close()
+
+
+def test_the_tokenizer_outlives_the_weights(engine_options):
+    with open_engine(f"llama.cpp:{SMALL}", **engine_options) as engine:
+        before = engine.tokenizer.encode("still here", controls=False)
+    assert engine.tokenizer.encode("still here", controls=False) == before
+
+
+def test_a_missing_gpu_is_named(engine_options):
+    with pytest.raises(ModelError, match="no cuda:63 device"):
+        open_engine(f"llama.cpp:{SMALL}", device="cuda:63", **engine_options)
+
+
+@pytest.mark.usefixtures("llama")
+def test_torch_is_not_imported_and_a_program_may_exit_in_mid_reply(data_dir):
+    program = f"""
+import sys
+from tokendial.core import Request, Sampling
+from tokendial.engines import open_engine
+engine = open_engine("llama.cpp:{SMALL}", data_dir={str(data_dir)!r}, threads=1, context=512)
+stream = engine.stream(Request("Go on", Sampling(ignore_eos=True)))
+engine.chat("Hi", max_tokens=2)
+print(sorted({{"torch", "transformers", "gradio"}} & set(sys.modules)))
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stdout, done.stderr) == (0, "[]\n", "")
+
+
+@pytest.mark.parametrize("rows_win", [True, False])
+def test_the_faster_kernel_is_kept_after_a_short_trial(rows_win):
+    state = {"rows": False, "now": 0}
+    chooser = KernelChooser(lambda rows: state.update(rows=rows), lambda: state["now"])
+    used = []
+    for _ in range(100):
+        with chooser.step(4):
+            used.append(state["rows"])
+            state["now"] += 1 if state["rows"] == rows_win else 2
+        assert not state["rows"]
+    assert used.count(not rows_win) == 3
+
+
+@pytest.mark.skipif(
+    os.name == "nt" or llama_cpp.llama_supports_gpu_offload(), reason="not a CPU build"
+)
+def test_this_llama_cpp_still_has_the_kernel_switch(llama):
+    assert llama._worker._backend._kernels is not None
