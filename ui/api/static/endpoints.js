@@ -18,8 +18,7 @@ const LOCAL = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 
 export function endpoints() {
   const address = (path) => (path.startsWith("/ws") ? base.replace(/^http/, "ws") : base) + path;
-  // The other ports are known only by their address on the app's machine, which no proxy passes on.
-  const ports = LOCAL.test(location.hostname) ? Object.entries(tokendial.data.endpoints) : [];
+  const ports = otherPorts();
   return h("section.api-endpoints",
     h("h3", t("Endpoints")),
     h("ul", ROUTES.map(([name, path, about]) => row(t(name), address(path), t(about)))),
@@ -27,6 +26,16 @@ export function endpoints() {
       h("h3", t("Other ports on the app's computer")),
       h("ul", ports.map(([name, url]) => row(t(PORTS[name] ?? name), url))),
     ]);
+}
+
+/** The app gives their addresses on its own machine, and none if it knows that it is behind a proxy. */
+function otherPorts() {
+  const ports = Object.entries(tokendial.data.endpoints);
+  if (LOCAL.test(location.hostname)) return ports;
+  if (!tokendial.data.shared || location.protocol === "https:") return []; // so a proxy or a tunnel
+  return ports
+    .filter(([name]) => name !== "tcp") // which may listen on that machine alone
+    .map(([name, url]) => [name, url.replace(/\/\/.*:/, `//${location.hostname}:`)]);
 }
 
 export function docsLink() {
