@@ -6,6 +6,7 @@ from pathlib import Path
 
 import httpx
 from axe_playwright_python.sync_playwright import Axe
+from huggingface_hub import constants
 from playwright.sync_api import expect
 
 from tests.support.app import private_data_dir
@@ -15,6 +16,7 @@ from tokendial.commands import main
 from tokendial.settings import load_settings
 
 MANUAL = Path(__file__).parents[3] / "docs" / "demo.md"
+MODEL_CACHE = constants.HF_HUB_CACHE
 CALL = """async ([name, args]) => {
     const { call } = await tokendial.load("static/wire.js");
     return call(name, args).catch((error) => error.message);
@@ -79,22 +81,25 @@ def give_feedback(chat, stranger):
 
 
 def test_the_manuals_demo_runs_and_its_feedback_outlasts_the_disk(
-    data_dir, hub, visit, tmp_path, monkeypatch, capsys
+    app, data_dir, hub, visit, tmp_path, monkeypatch, capsys
 ):
+    """`app` has downloaded the model, which the stand-in hub does not offer."""
     example = re.search(r"```toml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1]
     monkeypatch.chdir(tmp_path)
     Path("tokendial.toml").write_text(f'feedback_dataset = "{DATASET}"\n{example}', "utf-8")
     monkeypatch.setenv("TOKENDIAL_FEEDBACK_TOKEN", "hf_writer")
     here = ["--threads=1", "--port=0", "--api-port=off", "--ws-port=off", "--duplex-port=off"]
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", MODEL_CACHE)
     with (
         private_data_dir(data_dir) as folder,
-        App(load_settings([*here, f"--data-dir={folder}"])) as app,
+        App(load_settings([*here, f"--data-dir={folder}"])) as demo,
     ):
-        app.wait_for_model()
-        look_around(app, chat := visit(app.url))
-        give_feedback(chat, visit(app.url))
+        demo.wait_for_model()
+        look_around(demo, chat := visit(demo.url))
+        give_feedback(chat, visit(demo.url))
 
     assert b"Regretted" not in b"".join(hub.repos["dataset", DATASET].files.values())
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "cache"))
     capsys.readouterr()
     assert main(["feedback", "--data-dir", str(tmp_path / "elsewhere")]) == 0
     (kept,) = map(json.loads, capsys.readouterr().out.splitlines())
@@ -103,7 +108,7 @@ def test_the_manuals_demo_runs_and_its_feedback_outlasts_the_disk(
     said = [turn["content"] for turn in exchange["messages"]]
     assert said == ["You are a pirate. Answer briefly.", "Write a two-line poem about fog."]
     assert exchange["reply"].strip()
-    assert exchange["model"] == app.settings.model[0]
+    assert exchange["model"] == demo.settings.model[0]
     assert isinstance(exchange["dials"].pop("seed"), int)
     assert exchange["dials"].items() >= {"temperature": 0.2, "max_tokens": 128}.items()
 
