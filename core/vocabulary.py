@@ -38,7 +38,7 @@ def any_of(names: Iterable[str]) -> str:
     branches = []
     for _, alike in groupby(ordered, key=itemgetter(0)):
         group = list(alike)
-        stem = commonprefix(group)
+        stem = commonprefix(group)  # noqa: RUF071 - these are not paths
         rest = any_of(name.removeprefix(stem) for name in group) if len(group) > 1 else ""
         branches.append(re.escape(stem) + rest + "?" * (stem in group and len(group) > 1))
     return f"(?:{'|'.join(branches)})"

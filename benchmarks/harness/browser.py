@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.harness.client import Timed
 from benchmarks.harness.server import Server
+from tests.support import programs
 
 STOPWATCH = Path(__file__).with_name("stopwatch.js").read_text("utf-8")
 
@@ -39,7 +39,7 @@ PLAIN = Layout("textarea", "textarea", "[data-testid=bot]", ".stop-button")
 @contextlib.contextmanager
 def chromium() -> Iterator[Browser]:
     with sync_playwright() as playwright:
-        path = shutil.which("chromium") or shutil.which("chromium-browser")
+        path = programs.chromium()
         with playwright.chromium.launch(executable_path=path, args=["--disable-gpu"]) as browser:
             yield browser
 

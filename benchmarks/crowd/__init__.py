@@ -1,0 +1,1 @@
+"""Many unruly clients at once, on every protocol."""

@@ -1,0 +1,178 @@
+"""One exchange on each protocol.
+
+Each is a generator that yields once when its request is sent, then the reply's pieces. It ends
+only at the protocol's own end of a reply, and raises `Refused` for a refusal that says why.
+"""
+
+import asyncio
+import contextlib
+import json
+import secrets
+from collections.abc import AsyncIterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+from websockets.asyncio.client import connect
+
+from benchmarks.harness.browser import OURS, chromium
+
+Pieces = AsyncIterator[str]
+_TLS = httpx.create_ssl_context()  # never used, but slow to make for each client
+
+
+class Refused(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Visit:
+    addresses: Mapping[str, str]
+    source: str
+    """The loopback address that it comes from, which is who the app takes it for."""
+    text: str
+    cancel: bool
+    """Use the protocol's own way to cancel, if it has one."""
+    page_event: Mapping[str, Any]
+
+    def http(self) -> httpx.AsyncClient:
+        transport = httpx.AsyncHTTPTransport(local_address=self.source, verify=_TLS)
+        return httpx.AsyncClient(transport=transport, timeout=None, trust_env=False)
+
+    def websocket(self, url: str) -> connect:
+        patient = {"open_timeout": None, "ping_interval": None}
+        return connect(url, local_addr=(self.source, 0), proxy=None, **patient)
+
+    @property
+    def messages(self) -> list[dict[str, str]]:
+        return [{"role": "user", "content": self.text}]
+
+
+async def openai(visit: Visit) -> Pieces:
+    url, body = visit.addresses["api"] + "/v1/chat/completions", {"messages": visit.messages}
+    async with visit.http() as http, http.stream("POST", url, json=body | {"stream": True}) as sse:
+        yield ""
+        async for data in _events(sse):
+            if data == "[DONE]":
+                return
+            yield json.loads(data)["choices"][0]["delta"].get("content") or ""
+    raise EOFError("no [DONE]")
+
+
+async def llm(visit: Visit) -> Pieces:
+    url = visit.addresses["api"] + "/llm"
+    async with visit.http() as http, http.stream("POST", url, json={"content": visit.text}) as sse:
+        yield ""
+        async for data in _events(sse):
+            yield json.loads(data)["text"]
+
+
+async def json_socket(visit: Visit) -> Pieces:
+    async with visit.websocket(visit.addresses["page"].replace("http", "ws") + "/ws") as socket:
+        await socket.send(json.dumps({"type": "generate", "id": 1, "messages": visit.messages}))
+        yield ""
+        while (frame := json.loads(await socket.recv()))["type"] != "finish":
+            if frame["type"] == "error":
+                raise _refusal(frame["error"]["message"])
+            if visit.cancel:
+                await socket.send(json.dumps({"type": "cancel", "id": 1}))
+            yield frame.get("text", "")
+
+
+async def plain_socket(visit: Visit) -> Pieces:
+    async with visit.websocket(visit.addresses["ws"]) as socket:
+        await socket.send(visit.text)
+        yield ""
+        while (piece := await socket.recv()) != "<!end!>":
+            yield _unless_error(piece)
+
+
+async def duplex(visit: Visit) -> Pieces:
+    """This protocol marks no end, so an exchange is its first slice."""
+    async with visit.websocket(visit.addresses["duplex"]) as socket:
+        await socket.send(visit.text)
+        yield ""
+        while True:
+            await socket.send("<idle>")
+            with contextlib.suppress(TimeoutError):
+                yield _unless_error(await asyncio.wait_for(socket.recv(), 2))
+                if visit.cancel:
+                    await socket.send("Stop.")
+                return
+
+
+async def tcp(visit: Visit) -> Pieces:
+    url, body = urlsplit(visit.addresses["tcp"]), visit.text.encode()
+    reader, writer = await asyncio.open_connection(
+        url.hostname, url.port, local_addr=(visit.source, 0)
+    )
+    with contextlib.closing(writer):
+        writer.write(str(len(body)).encode().ljust(64) + body)
+        yield ""
+        while piece := await reader.read(65536):
+            if piece == b"-":
+                return
+            yield _unless_error(piece.decode())
+            if piece.endswith(b"-"):  # a client that lags finds the terminator joined to the text
+                with contextlib.suppress(TimeoutError):
+                    piece = await asyncio.wait_for(reader.read(65536), 10)
+                    yield piece.decode()
+                if piece.endswith(b"-"):
+                    return
+    raise EOFError("no terminator")
+
+
+async def page(visit: Visit) -> Pieces:
+    """What the page's scripts send, without the cost of a browser for each visitor."""
+    root, tab = visit.addresses["page"] + "/gradio_api/queue", secrets.token_hex(6)
+    asked = {"conversation": secrets.token_hex(16), "text": visit.text}
+    message = {"run": secrets.token_hex(16), "visitor": secrets.token_hex(16), "args": asked}
+    event = {**visit.page_event, "event_data": message, "session_hash": tab}
+    async with visit.http() as http:
+        (await http.post(f"{root}/join", json=event)).raise_for_status()
+        async with http.stream("GET", f"{root}/data", params={"session_hash": tab}) as sse:
+            yield ""
+            async for data in _events(sse):
+                if (news := json.loads(data))["msg"] == "process_completed":
+                    last = json.loads(news["output"]["data"][0])
+                    if "error" in last:
+                        raise _refusal(last["error"])
+                    return
+                # Frames repeat the question, which must not count as the model's echo of it.
+                yield data.replace(visit.text, "")
+    raise EOFError("the event never completed")
+
+
+PROTOCOLS = (page, openai, llm, json_socket, plain_socket, duplex, tcp)
+
+
+def record_page_event(url: str) -> dict[str, Any]:
+    """Send one message from a real browser, and keep the event that it posts."""
+    with chromium() as browser:
+        tab = browser.new_page()
+        tab.goto(url)
+        tab.locator(OURS.ready).wait_for()
+        tab.locator(OURS.box).fill("Say hello")
+        with tab.expect_request(lambda sent: "Say hello" in (sent.post_data or "")) as sent:
+            tab.keyboard.press("Enter")
+        return sent.value.post_data_json
+
+
+async def _events(response: httpx.Response) -> Pieces:
+    if response.is_error:
+        raise _refusal(json.loads(await response.aread())["error"]["message"])
+    async for line in response.aiter_lines():
+        if line.startswith("data:"):
+            yield line.removeprefix("data:").strip()
+
+
+def _unless_error(piece: str) -> str:
+    if piece.startswith("[error]"):
+        raise _refusal(piece)
+    return piece
+
+
+def _refusal(message: str) -> Exception:
+    """Under a crowd, the only right reason to refuse is a limit, named by its flag."""
+    return Refused(message) if "(--max-" in message else RuntimeError(message)
