@@ -220,3 +220,9 @@ def test_an_open_app_offers_its_other_ports_and_an_example_that_runs(app, visit,
     chat.tab("API")
     expect(chat.view.locator(".api-about")).to_contain_text("seed: Input should be")
     expect(chat.button("Copy code")).to_be_disabled()
+
+
+def test_the_tab_works_without_the_chat(start_app, new_page):
+    (page := new_page()).goto(start_app(tabs=["api"], system_prompt="Be brief.").url)
+    expect(page.locator(".api-card code")).to_contain_text('"content": "Be brief."')
+    expect(page.locator(".api-card code")).to_contain_text('"temperature": 0.7')

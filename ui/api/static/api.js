@@ -85,7 +85,7 @@ class Snippets {
     const args = { url: base, conversation, message: last?.id, example, current: this.#current };
     let view, problem;
     try {
-      await settings.settled();
+      if (tokendial.data.tabs.includes("chat")) await settings.settled(); // a hidden panel never settles
       for await (view of stream("api.snippets", args));
     } catch (error) {
       problem = error.message;
