@@ -15,6 +15,8 @@ import time
 from collections.abc import Generator
 from dataclasses import dataclass
 
+import psutil
+
 from tokendial.core.errors import EngineUnavailable, GenerationError, TokendialError
 from tokendial.core.events import Finish, Notice, Token, Usage
 from tokendial.core.prompt import Prompter
@@ -102,6 +104,7 @@ class Caller:
         self._live: set[Stream] = set()
         self._lock = threading.Lock()
         self._closed = False
+        self._pid = os.getpid()
 
     def submit(self, job: Job, stream: Stream) -> None:
         # Setting up here as well refuses a bad request before it costs the visitor any quota.
@@ -163,6 +166,9 @@ class Caller:
 
     def _generate(self, jobs: list[Job]) -> Generator[list[tuple[int, Output]], None, None]:
         """Runs in the forked process. Yields each step's outputs, by the index of their job."""
+        if os.getpid() != self._pid:
+            self._pid = os.getpid()
+            _drop_inherited_sockets()
         deadline = time.monotonic() + self._seconds(jobs) - SET_UP_SECONDS
         scheduler = Scheduler(self._backend, self._options)
         for slot in scheduler.cache.slots:
@@ -178,3 +184,10 @@ class Caller:
                 generation.outbox.append(OUT_OF_TIME)
                 generation.finish("length")
                 yield [(index, output) for output in generation.outbox]
+
+
+def _drop_inherited_sockets() -> None:
+    """A forked copy of a client's socket would hold its connection open after the app closes it."""
+    with socket.socket() as blank:
+        for connection in psutil.Process().net_connections("tcp"):
+            os.dup2(blank.fileno(), connection.fd)  # not closed: Python still owns the number

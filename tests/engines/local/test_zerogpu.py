@@ -93,5 +93,9 @@ def test_scores_cross_the_process_border_and_warming_a_cache_does_not(space):
     assert seen["warm"] == ["Started", "Finish"]
 
 
+def test_the_forked_worker_keeps_none_of_the_apps_sockets_open(space):
+    assert space[0]["socket_outlives_close"] is False
+
+
 def test_a_spent_quota_is_told_to_the_visitor(space):
     assert space[0]["spent"].startswith("ZeroGPU: You have exceeded your ZeroGPU quota")

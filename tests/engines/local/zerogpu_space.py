@@ -6,6 +6,7 @@ All of `spaces` is real but the two steps that need a GPU. It prints what it saw
 import importlib
 import json
 import os
+import socket
 import sys
 from types import SimpleNamespace
 
@@ -47,9 +48,14 @@ zerogpu.start(catalog)
 zerogpu.GATHER_SECONDS = 1
 seen = {"pid": os.getpid()}
 
+listener = socket.create_server(("127.0.0.1", 0))
 visit("batch")
 seen["batch"] = [ids(s) for s in [ask("Name a fruit.", owner="a"), ask("Count.", owner="a")]]
 zerogpu.GATHER_SECONDS = 0
+with listener:
+    address = listener.getsockname()
+with socket.socket() as client:
+    seen["socket_outlives_close"] = client.connect_ex(address) == 0
 
 visit("cancel")
 stream = ask("Write a long story.", 500)
