@@ -67,7 +67,7 @@ def test_a_required_call_is_valid_even_from_the_smallest_model(client):
         assert (choice.finish_reason, choice.message.content) == ("tool_calls", None)
 
 
-def test_a_named_call_streams_and_its_result_goes_back(client):
+def test_a_named_call_streams_and_its_result_goes_back(client, script):
     named = {"type": "function", "function": {"name": "get_weather"}}
     with client.chat.completions.stream(
         model=SMALL, messages=QUESTION, tools=TOOLS, tool_choice=named, temperature=0
@@ -78,9 +78,11 @@ def test_a_named_call_streams_and_its_result_goes_back(client):
     check(call.function)
 
     result = {"role": "tool", "tool_call_id": call.id, "content": "It is 17 degrees in Oslo."}
-    history = [*QUESTION, choice.message, result]
-    answer = ask(client, history, tools=TOOLS, tool_choice="none", temperature=0, max_tokens=24)
-    assert "17" in answer.choices[0].message.content
+    model = script("Mild.")  # whether so small a model uses a result is luck
+    answer = ask(client, [*QUESTION, choice.message, result], tools=TOOLS)
+    assert answer.choices[0].message.content == "Mild."
+    assert call.function.arguments in model.prompts[0]
+    assert "get_weather returned: It is 17 degrees in Oslo." in model.prompts[0]
 
 
 def test_a_model_that_is_free_to_call_may_just_answer(client):
