@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
@@ -39,6 +39,12 @@ class Replay(BaseModel):
     """The places of the tokens that were not drawn."""
     turn: Annotated[int, Field(ge=0, lt=2**31)] = 0
     sampling: Sampling = Sampling()
+
+    @model_validator(mode="after")
+    def _forced_are_places(self) -> Self:
+        if not all(0 <= place < len(self.ids) for place in self.forced):
+            raise ValueError("forced names a place outside the reply")
+        return self
 
     def window(self, index: int, vocabulary: int) -> range:
         """The places that are scored together with `index`."""

@@ -1,19 +1,22 @@
 """The lens's end of the wire: scores a window once, and keeps it while its visitor drags dials."""
 
 import asyncio
+import hashlib
 from collections import OrderedDict
 from dataclasses import asdict
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from tokendial.core.errors import GenerationError, InvalidRequest
+from tokendial.core.errors import ContextOverflow, GenerationError, InvalidRequest
 from tokendial.core.lab.lens import Lens, Odds, Replay, restore
 from tokendial.engines.catalog import Catalog
 from tokendial.ui.lab.setup import Setup
 from tokendial.ui.wire import Call, Json
 
 WINDOWS_EACH = 2
+WINDOWS_A_CLIENT = 6
+"""One address may be several people, or one who makes up browsers."""
 IDLE_SECONDS = 300
 SCORED_AT_ONCE = 2
 
@@ -28,14 +31,16 @@ class _Look(BaseModel):
 
 class _Key(NamedTuple):
     owner: str
+    client: str
     engine: object
     """A window must not outlive its model's tokenizer, so a reloaded model scores it afresh."""
-    replay: str
+    replay: bytes
+    """Its digest."""
     window: range
 
 
 class Lenses:
-    """At most `WINDOWS_EACH` windows a visitor, and `memory` bytes in all. The oldest go first."""
+    """A few windows for each visitor, and `memory` bytes in all. The oldest go first."""
 
     def __init__(self, catalog: Catalog, memory: int) -> None:
         self._catalog = catalog
@@ -57,8 +62,12 @@ class Lenses:
                 "The lens needs the model's whole distribution, and this engine sends only its "
                 "likeliest tokens. llama.cpp and transformers have it."
             )
+        size, context = len(replay.prompt_ids) + len(replay.ids), engine.info.context
+        if context and size > context:  # a lens keeps its replay, so that must be bounded too
+            raise ContextOverflow(size, context)
         window = replay.window(asked.index, len(tokenizer.pieces))
-        key = _Key(call.owner, engine, replay.model_dump_json(), window)
+        digest = hashlib.sha256(replay.model_dump_json().encode()).digest()
+        key = _Key(call.owner, call.client, engine, digest, window)
         if key in self._kept:
             lens = self._kept[key][0]
         elif asked.recorded is None:
@@ -79,6 +88,8 @@ class Lenses:
         self._drop(key)
         self._kept[key] = lens, asyncio.get_running_loop().call_later(IDLE_SECONDS, self._drop, key)
         for old in [kept for kept in self._kept if kept.owner == key.owner][:-WINDOWS_EACH]:
+            self._drop(old)
+        for old in [kept for kept in self._kept if kept.client == key.client][:-WINDOWS_A_CLIENT]:
             self._drop(old)
         while self.bytes > self._memory:
             self._drop(next(iter(self._kept)))

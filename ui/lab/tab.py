@@ -7,6 +7,7 @@ from tokendial.core.presets.library import BUILT_IN
 from tokendial.ui import assets
 from tokendial.ui.lab import compare, playground, presets, sweep
 from tokendial.ui.lab.lenses import Lenses
+from tokendial.ui.lab.waiting import once_loaded
 from tokendial.ui.parts import Parts
 
 
@@ -25,11 +26,11 @@ def build(parts: Parts) -> None:
     """The tab's body, and the work that only it asks for."""
     wire, catalog = parts.wire, parts.catalog
     limit = parts.options.sweep_limit(shared=parts.site.shared)
-    wire.stream("sweep", partial(sweep.run, catalog, limit))
+    wire.stream("sweep", once_loaded(catalog, partial(sweep.run, catalog, limit)))
     wire.function("sweep.prompts", sweep.prompts_in_file)
-    wire.stream("compare", partial(compare.compare, catalog))
+    wire.stream("compare", once_loaded(catalog, partial(compare.compare, catalog)))
     wire.function("compare.score", partial(compare.score, catalog))
-    wire.stream("playground", partial(playground.complete, catalog))
+    wire.stream("playground", once_loaded(catalog, partial(playground.complete, catalog)))
     assets.widget(
         "lab/static/lab.js", sweep={"recipes": RECIPES, "limit": limit, "seeds": MAX_SEEDS}
     )

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import threading
 
 from playwright.sync_api import expect
 
@@ -16,6 +17,8 @@ from tests.ui.lab.bench import (
     texts,
 )
 from tests.ui.lab.conftest import QUANTISED
+from tokendial.engines import registry
+from tokendial.engines.progress import Progress
 
 
 def test_a_sweeps_cell_is_what_the_chat_says_with_its_settings(lab, visit):
@@ -110,6 +113,28 @@ def test_compare_finds_the_divergence_and_what_a_quantisation_costs(lab, visit):
         )
     assert gaps["C"] == 0 < gaps["D"] < 0.3
     assert_accessible(chat.page, ".lab")
+
+
+def test_a_slow_load_shows_its_progress_and_can_be_given_up(lab, visit, monkeypatch):
+    chat, gate, load = visit(lab.url), threading.Event(), registry.load
+
+    def slowly(kind, source, options, report):
+        report(Progress("Downloading", 0.4))
+        gate.wait()
+        return load(kind, source, options, report)
+
+    lab.catalog.unload(QUANTISED)
+    monkeypatch.setattr(registry, "load", slowly)
+    bench = open_bench(chat, "Playground")
+    bench.locator("summary").click()
+    bench.get_by_role("combobox", name="Model").select_option(QUANTISED)
+    try:
+        chat.button("Complete").click()
+        expect(bench.locator(".lab-loading")).to_have_text("Downloading 40%")
+        bench.get_by_role("button", name="Stop").click()
+        expect(bench.locator(".lab-run")).to_have_text("Complete")
+    finally:
+        gate.set()
 
 
 def test_the_playground_continues_raw_text_and_keeps_its_branches(lab, visit):

@@ -1,18 +1,46 @@
 import asyncio
 
-from tokendial.ui.lab.lenses import Lenses
+import pytest
+
+from tokendial.core import InvalidRequest
+from tokendial.ui.lab.lenses import WINDOWS_A_CLIENT, Lenses
 from tokendial.ui.wire import Call
 
 WINDOW = 2 * 4 * 49_152
 
 
-def test_memory_is_bounded_for_each_visitor_and_for_all(lab):
-    lenses = Lenses(lab.catalog, memory=3 * WINDOW)
-
-    async def look(owner, token, **more):
-        replay = {"model": "", "prompt_ids": [1], "ids": [token, 5]}
+def asking(lenses):
+    async def look(owner, token, changes=None, **more):
+        replay = {"model": "", "prompt_ids": [1], "ids": [token, 5], **(changes or {})}
         args = {"replay": replay, "index": 0, "dials": {}, **more}
         return await lenses.look(Call(owner=owner, client="one network", args=args))
+
+    return look
+
+
+def test_many_browsers_at_one_address_share_a_bound(lab):
+    lenses = Lenses(lab.catalog, memory=100 * WINDOW)
+
+    async def visit():
+        for browser in range(WINDOWS_A_CLIENT + 2):
+            await asking(lenses)(str(browser), 100, recorded=[])
+
+    asyncio.run(visit())
+    assert lenses.bytes == WINDOWS_A_CLIENT * WINDOW
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [({"ids": [5] * 1024}, "1,025 tokens"), ({"forced": [2]}, "outside the reply")],
+)
+def test_a_replay_larger_than_any_reply_is_refused(lab, changes, message):
+    with pytest.raises(InvalidRequest, match=message):
+        asyncio.run(asking(Lenses(lab.catalog, WINDOW))("ann", 100, changes, recorded=[]))
+
+
+def test_memory_is_bounded_for_each_visitor_and_for_all(lab):
+    lenses = Lenses(lab.catalog, memory=3 * WINDOW)
+    look = asking(lenses)
 
     async def visit():
         for token in range(100, 104):

@@ -4,7 +4,7 @@ import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
 import { applyPatch, status } from "./replies.js";
 import { Runner } from "./runner.js";
-import { adopt, Setup } from "./setup.js";
+import { adopter, Setup } from "./setup.js";
 import { legend, TokenView } from "./tokens.js";
 import { field, select, share } from "./words.js";
 
@@ -29,7 +29,7 @@ class Column {
     this.letter = letter;
     fill(this.#title, letter);
     fill(this.#tools,
-      h("button.btn.quiet", { onclick: () => adopt(this.setup.value) }, t("Use in the chat")),
+      adopter(() => this.setup.value),
       remove && iconButton("close", t("Remove column {letter}", { letter }), remove));
   }
 

@@ -3,7 +3,7 @@ import { download, fill, h, openDialog } from "../../static/dom.js";
 import { t } from "../../static/text.js";
 import { plots } from "./plot.js";
 import { ending } from "./replies.js";
-import { adopt } from "./setup.js";
+import { adopter } from "./setup.js";
 import { DASH, describe, notes, segments, share } from "./words.js";
 
 const MEASURES = [
@@ -78,9 +78,9 @@ export class Results {
     fill(this.#cure, h(".lab-forecast.changes", h("span", text), this.#adopter(cure, "primary")));
   }
 
-  #adopter(setting, style = "quiet") {
+  #adopter(setting, style) {
     const dials = { ...this.setup.dials, ...this.plan.settings[setting] };
-    return h(`button.btn.${style}`, { onclick: () => adopt({ ...this.setup, dials }) }, t("Use in the chat"));
+    return adopter(() => ({ ...this.setup, dials }), style);
   }
 
   #drawCell(setting) {

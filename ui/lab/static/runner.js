@@ -3,10 +3,12 @@ import { fill, h, isEnter } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { stream } from "../../static/wire.js";
+import { share } from "./words.js";
 
 export class Runner {
   #run = null;
   #turn = 0;
+  #loading = h("span.lab-note.lab-loading", { role: "status" });
   problem = h("p.lab-error", { role: "alert" });
   button = h("button.btn.primary.lab-run", { type: "button", onclick: () => (this.#run ? this.#run.stop() : this.start()) });
 
@@ -28,14 +30,24 @@ export class Runner {
     fill(this.problem);
     this.#draw();
     try {
-      for await (const patch of this.#run) take(patch);
+      for await (const patch of this.#run) {
+        this.#showLoading(patch.loading);
+        if (!patch.loading) take(patch);
+      }
     } catch (error) {
       if (turn === this.#turn) fill(this.problem, error.message);
     }
     if (turn !== this.#turn) return;
     this.#run = null;
+    this.#showLoading(null);
     this.#draw();
     models.refresh().catch(() => {}); // the run may have loaded one
+  }
+
+  #showLoading(loading) {
+    if (!loading) return this.#loading.remove();
+    fill(this.#loading, t(loading.step), loading.fraction != null && ` ${share(loading.fraction)}`);
+    this.button.after(this.#loading);
   }
 
   #draw() {

@@ -108,11 +108,14 @@ export class Setup extends Emitter {
   }
 }
 
-/** Gives the chat a setup's model, system prompt and dials. */
-export function adopt(setup) {
-  settings.apply(setup);
-  showTab("chat");
-  toast(t("The chat now uses these settings."));
+/** A button that gives the chat the model, system prompt and dials that `read` answers. */
+export function adopter(read, style = "quiet") {
+  const adopt = () => {
+    settings.apply(read());
+    showTab("chat");
+    toast(t("The chat now uses these settings."));
+  };
+  return tokendial.data.tabs.includes("chat") && h(`button.btn.${style}`, { onclick: adopt }, t("Use in the chat"));
 }
 
 function modelName(id) {
