@@ -24,13 +24,17 @@ def main(argv: list[str]) -> None:
         raise SettingsError(f"--push takes OWNER/NAME, not {space!r:.100}.")
     target = Target.choose(arguments.kind, arguments.hardware)
     folder.require_free(arguments.folder)
+    config.require_portable(settings, pushing=bool(space))
     read_token = _read_token(arguments.read_token)
     hub = Hub(read_token)
     if space:
         hub.require_sign_in()
+        hub.require_ours(space, "space")
 
     offered = models.plan(settings, target, hub, space)
     uploads = [model for model in offered if model.upload]
+    for model in uploads:
+        hub.require_ours(model.repository, "model")
     private_weights = bool(uploads) and _keep_private(uploads, arguments.upload_weights, read_token)
     files = folder.contents(settings, target, offered)
     folder.write(arguments.folder, files)

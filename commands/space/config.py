@@ -9,6 +9,8 @@ import tomlkit
 from pydantic import SecretStr
 
 from tokendial.commands.space.models import Model
+from tokendial.core.errors import SettingsError
+from tokendial.engines.models.repository import local_path
 from tokendial.settings import Settings, fields
 from tokendial.settings.model import PREFIX, LaunchOptions
 
@@ -19,6 +21,20 @@ THIS_MACHINE_ONLY = {
     "engine",  # each model names its own
 }
 SECRET = {n for n, field in Settings.model_fields.items() if fields.is_secret(field.annotation)}
+
+
+def require_portable(settings: Settings, *, pushing: bool) -> None:
+    """Refuse settings that work here only through something that the Space would not have."""
+    if settings.remote_tokenizer and local_path(settings.remote_tokenizer):
+        raise SettingsError(
+            f"The Space cannot reach the tokenizer in {settings.remote_tokenizer}. "
+            "Name a hub repository as --remote-tokenizer."
+        )
+    if pushing and settings.feedback_dataset and not settings.feedback_token:
+        raise SettingsError(
+            f"The Space needs a token to write to {settings.feedback_dataset}. "
+            "Set TOKENDIAL_FEEDBACK_TOKEN to one that may write there and nowhere else."
+        )
 
 
 def files(settings: Settings, models: Sequence[Model]) -> dict[str, bytes]:

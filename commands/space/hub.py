@@ -26,6 +26,9 @@ PATIENCE_SECONDS = 40 * 60
 LOG_LINES = 40
 STUCK = ("NO_APP_FILE", "CONFIG_ERROR", "BUILD_ERROR", "RUNTIME_ERROR", "PAUSED", "DELETING")
 NO_MODEL = ("failed", "unavailable")
+MARKERS = {"space": "tokendial/app.py", "model": ".tokendial"}
+"""The file by which a repository shows that this command made it."""
+BLANK = {".gitattributes", "README.md"}
 SIGN_IN = "Run `hf auth login` with a token that may write."
 
 
@@ -53,6 +56,19 @@ class Hub:
                 token = self._space.whoami().get("auth", {}).get("accessToken", {})
             if token.get("role") == "write":
                 raise HubError("That --read-token can write. Make a read token for the Space.")
+
+    def require_ours(self, name: str, kind: str) -> None:
+        """An upload replaces files, so it goes only where this command has been, or nobody has."""
+        with _explained(f"look up {name}", SIGN_IN):
+            try:
+                there = set(self._user.list_repo_files(name, repo_type=kind))
+            except errors.RepositoryNotFoundError:
+                return
+        if there - BLANK and MARKERS[kind] not in there:
+            raise HubError(
+                f"The {kind} {name} holds files that this command did not put there. "
+                "Choose another name for --push."
+            )
 
     def list_model(self, name: str) -> tuple[dict[str, int], bool]:
         """The sizes of a model's files, and whether anyone may read them."""
@@ -86,7 +102,13 @@ class Hub:
             self._user.create_repo(name, private=private, exist_ok=True)
             if private and not self._user.model_info(name).private:
                 raise HubError(f"{name} exists and is public. Make it private, or delete it.")
-            self._commit(name, "model", files, replacing=(".gguf", ".safetensors", ".bin", ".json"))
+            marked = {MARKERS["model"]: b"Uploaded by `tokendial space`.\n"}
+            self._commit(
+                name,
+                "model",
+                {**files, **marked},
+                replacing=(".gguf", ".safetensors", ".bin", ".json"),
+            )
         self.list_model(name)
 
     def push(

@@ -1,6 +1,7 @@
 """The command, through the real hub client, against a local stand-in for the hub."""
 
 import contextlib
+import copy
 import importlib.metadata
 import io
 import json
@@ -158,7 +159,7 @@ def test_secrets_become_space_secrets_before_the_upload_and_enter_no_file(space,
 
 
 def test_a_push_waits_for_health_and_removes_stale_code(space, hub):
-    old = Repo({"tokendial/gone.py": b"", ".gitattributes": b""})
+    old = Repo({"tokendial/app.py": b"", "tokendial/gone.py": b"", ".gitattributes": b""})
     hub.repos["space", "me/demo"] = old
     hub.stages.insert(0, "BUILD_ERROR")  # the last commit's
     output = space("--push", "me/demo")
@@ -214,7 +215,8 @@ def test_local_weights_are_uploaded_only_when_asked_and_without_their_neighbours
 
     space(*push, "--upload-weights", "private", "--read-token", "hf_reader")
     weights = hub.repos["model", "me/demo-model"]
-    assert (weights.files, weights.private) == (model_files(), True)
+    assert (set(weights.files), weights.private) == ({*model_files(), ".tokendial"}, True)
+    space(*push, "--upload-weights", "private", "--read-token", "hf_reader")  # its own, again
     assert tomllib.loads(read("tokendial.toml"))["model"] == ["llama.cpp:me/demo-model#f16"]
 
 
@@ -222,7 +224,17 @@ def test_one_local_gguf_goes_alone(space, hub):
     for name in ("a.gguf", "big-a.gguf"):
         Path(name).write_bytes(b"GGUF")
     space("--model", "a.gguf", "--push", "me/demo", "--upload-weights", "public", "--no-wait")
-    assert hub.repos["model", "me/demo-model"].files == {"a.gguf": b"GGUF"}
+    assert set(hub.repos["model", "me/demo-model"].files) == {"a.gguf", ".tokendial"}
+
+
+@pytest.mark.parametrize("taken", [("space", "me/demo"), ("model", "me/demo-model")])
+def test_a_repository_made_by_something_else_is_left_alone(space, hub, taken):
+    Path("a.gguf").write_bytes(b"GGUF")
+    hub.repos[taken] = Repo({"config.json": b"precious"})
+    before = copy.deepcopy(hub.repos)
+    push = "--model", "a.gguf", "--push", "me/demo", "--upload-weights", "public", "--api-key=k"
+    assert "holds files that this command did not put there" in space(*push, status=2)
+    assert hub.repos == before
 
 
 @pytest.mark.parametrize(
@@ -236,6 +248,8 @@ def test_one_local_gguf_goes_alone(space, hub):
         (["--model", "openai:http://localhost:8080/v1"], "Give the server a public address."),
         (["--model", "triton:http://127.0.0.1#m"], "Give the server a public address."),
         (["--model", "openai:http://example.com:8000/v1"], "ports 80, 443 and 8080 only"),
+        (["--remote-tokenizer", "."], "Name a hub repository as --remote-tokenizer."),
+        (["--feedback", "--feedback-dataset", "me/votes"], "Set TOKENDIAL_FEEDBACK_TOKEN"),
         (["--push", "demo"], "--push takes OWNER/NAME"),
     ],
 )

@@ -137,7 +137,7 @@ def test_a_visitor_chats_in_an_iframe_on_another_site(space, new_page):
     expect(chat.facts).to_contain_text("llama.cpp")
 
     chat.tab("API")
-    expect(frame.get_by_text(f"wss://{host}/ws/chat").first).to_be_visible()
+    expect(frame.locator(".api-endpoints")).to_contain_text(f"wss://{host}/ws/chat")
 
 
 def test_a_websocket_client_chats_on_the_same_port(space):
