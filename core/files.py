@@ -33,6 +33,6 @@ def _encoding(data: bytes) -> str:
             return encoding
     # UTF-8 text has no zero bytes. In UTF-16, every ASCII character has one, on the same side.
     even, odd = data[0::2].count(0), data[1::2].count(0)
-    if even == odd:
+    if len(data) % 2 or abs(even - odd) < len(data) // 32 + 1:
         return "utf-8"
     return "utf-16-be" if even > odd else "utf-16-le"

@@ -1,4 +1,4 @@
-"""The crowd. Each client keeps asking the model to repeat a code that only that client knows."""
+"""The crowd. Each client keeps asking about a code of its own, which the model tends to repeat."""
 
 import asyncio
 import random
@@ -16,7 +16,7 @@ from benchmarks.crowd.protocols import PROTOCOLS, Refused, Visit
 MANNERS = {"read": 14, "cancel": 2, "drop": 3, "never read": 1}
 PATIENCE = 300
 """Seconds after which an exchange counts as hung."""
-CODE = re.compile(r"ZQ\d{6}")
+CODE = re.compile(r"Z\d{6}")
 
 
 @dataclass
@@ -33,12 +33,12 @@ async def crowd(
 ) -> Tally:
     """No exchange starts after `seconds`, and each one is waited for."""
     tally, deadline = Tally(), time.monotonic() + seconds
-    codes = [f"ZQ{number}" for number in random.Random(0).sample(range(10**5, 10**6), clients)]
+    codes = [f"Z{number}" for number in random.Random(0).sample(range(10**5, 10**6), clients)]
 
     async def exchange(number: int, manner: str, dice: random.Random) -> str:
         # Only Linux answers on every loopback address.
         source = f"127.0.0.{1 + number % 50 * (sys.platform == 'linux')}"
-        text = f"Repeat this code: {codes[number]}"
+        text = f"Who is {codes[number]}?"
         visit = Visit(addresses, source, text, manner == "cancel", page_event)
         said, leave_after = [], dice.randint(1, 3) if manner == "drop" else None
         try:

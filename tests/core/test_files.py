@@ -19,6 +19,9 @@ def test_a_legacy_encoding_is_refused_with_its_line():
         decode_text("plain\ncafé au lait".encode("cp1252"), "notes.txt")
 
 
-def test_a_binary_file_is_refused():
+@pytest.mark.parametrize(
+    "data", [b"PK\x03\x04\0\0\0\0", b"one stray zero byte\0 in some plain text."]
+)
+def test_a_binary_file_is_refused(data):
     with pytest.raises(InvalidRequest, match="not a text file"):
-        decode_text(b"PK\x03\x04\0\0\0\0")
+        decode_text(data)

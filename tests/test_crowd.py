@@ -1,0 +1,19 @@
+"""The quick form of `python -m benchmarks.soak`."""
+
+import asyncio
+
+from benchmarks.crowd.clients import crowd
+from benchmarks.crowd.protocols import PROTOCOLS, record_page_event
+from tests.support import programs
+from tests.support.app import eventually
+
+
+def test_an_unruly_crowd_gets_whole_replies_or_clear_refusals(start_app):
+    programs.chromium()
+    app = start_app(tcp_port=0, tcp_format="model", max_reply_tokens=16, max_queue=12)
+    event = record_page_event(app.url)
+    tally = asyncio.run(crowd(app.addresses, event, clients=3 * len(PROTOCOLS), seconds=10))
+    assert tally.faults == []
+    assert {protocol for protocol, _ in tally.outcomes} == {p.__name__ for p in PROTOCOLS}
+    assert tally.echoes
+    eventually(lambda: not app.catalog.gate.streams(app.catalog.default))
