@@ -1,6 +1,7 @@
 """Puts the page together."""
 
 import base64
+import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,7 @@ from tokendial.ui.wire import Wire
 
 LOGO = assets.ROOT / "static" / "logo.svg"
 DAY, HOUR = 86_400, 3600
-SHARED_LIMITS = Limits(conversations=500, import_bytes=500_000_000)
+SHARED_LIMITS = Limits(conversations=500, import_bytes=500_000_000, owner_bytes=10_000_000)
 
 
 @dataclass(frozen=True, slots=True)
@@ -118,6 +119,7 @@ def _page_data(parts: Parts) -> dict[str, Any]:
         "storage": {
             "on": store.path is not None,
             "path": None if site.shared or not store.path else str(store.path),
+            "fleeting": "SPACE_ID" in os.environ and not site.data_dir.is_relative_to("/data"),
             "days": store.lifetime and store.lifetime / DAY,
         },
         "feedback": describe_feedback(options),

@@ -65,6 +65,7 @@ class SettingsPanel:
         own = [self._link, self._system, self._thinking, self._start, self._schema]
         self.inputs: list[Component] = [*own, *self.dials.inputs]
 
+        mirrored = [self._system, *self.dials.inputs]
         self._link.submit(
             self._apply,
             set(self.inputs),
@@ -73,8 +74,7 @@ class SettingsPanel:
             queue=False,
             trigger_mode="multiple",
             **QUIET,
-        ).then(None, js=assets.script(SCRIPT, "applied"), **QUIET)
-        mirrored = [self._system, *self.dials.inputs]
+        ).then(None, mirrored, js=assets.script(SCRIPT, "applied"), **QUIET)
         changes = [component.change for component in mirrored]  # type: ignore[attr-defined]
         gr.on(changes, None, mirrored, js=assets.script(SCRIPT, "mirror"), **QUIET)
 

@@ -12,7 +12,7 @@ import json
 import logging
 import re
 import secrets
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ import gradio as gr
 from gradio.components import Component
 from pydantic import BaseModel, ValidationError
 
-from tokendial.core.errors import InvalidRequest, TokendialError
+from tokendial.core.errors import Busy, InvalidRequest, TokendialError
 from tokendial.ui import assets
 
 log = logging.getLogger(__name__)
@@ -30,6 +30,8 @@ Json = dict[str, Any]
 Arguments = TypeVar("Arguments", bound=BaseModel)
 
 REPLAY_FRAMES, REPLAY_SECONDS = 256, 30
+MAX_CALLS = 32
+"""Functions that one client may have running."""
 QUIET: Json = {"api_visibility": "private", "show_progress": "hidden"}
 """Options for an event that only the page uses."""
 _SECRET = re.compile(r"[0-9a-f]{32}")
@@ -100,6 +102,7 @@ class Wire:
             "replay": self._replay,
         }
         self._streams: dict[str, tuple[Streamer, set[Component]]] = {}
+        self._in_flight: Counter[str] = Counter()
         self._runs: dict[tuple[str, str], Call] = {}
         self._channels: dict[tuple[str, str, str], _Channel] = {}
 
@@ -124,7 +127,9 @@ class Wire:
 
         async def run(values: Any, event: gr.EventData, request: gr.Request) -> Any:
             message = event._data
-            call = _call_of(message, request.request, request.username, values)
+            call = await asyncio.to_thread(
+                _call_of, message, request.request, request.username, values
+            )
             frames = self._run(name, streamer, call, str(message["run"]), str(request.session_hash))
             async with aclosing(frames):
                 async for frame in frames:
@@ -143,9 +148,14 @@ class Wire:
         ).failure(None, js=assets.script("static/wire.js", f"lose.bind(null, {name!r})"), **QUIET)
 
     async def _call(self, message: Json, request: gr.Request) -> Json:
+        client = client_of(request)
+        self._in_flight[client] += 1
         try:
+            if self._in_flight[client] > MAX_CALLS:
+                raise Busy("Too many requests at once. Try again in a moment.")
             # Gradio hands a server function the bare request, which does not name the user.
-            call = _call_of(message, request, await request.app.get_current_user(request), {})
+            user = await request.app.get_current_user(request)
+            call = await asyncio.to_thread(_call_of, message, request, user, {})
             function = self._functions.get(str(message.get("name")))
             if function is None:
                 raise InvalidRequest("This page is out of date. Reload it.")
@@ -154,6 +164,8 @@ class Wire:
             return {"result": await asyncio.to_thread(function, call)}
         except Exception as error:
             return {"error": explain(error)}
+        finally:
+            self._in_flight -= Counter([client])
 
     async def _run(
         self, name: str, streamer: Streamer, call: Call, run: str, tab: str

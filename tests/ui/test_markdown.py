@@ -24,6 +24,8 @@ HOSTILE = [
     '```"><img src=a>\n<img src=b>\n```',
     "```\nunclosed <img src=a>",
     "- ```\n<img src=a>",
+    "\\`<img src=a>`",
+    "`a\n`<img src=a>`",
 ]
 PIECES = ["a", "word ", "\n", "\n\n", "1. ", "2", ". ", "- ", "# ", "```", "> ", "*", "  ", "中"]
 hostile_texts = st.lists(st.sampled_from(HOSTILE + PIECES), max_size=6).map("".join)
@@ -63,8 +65,21 @@ def test_exported_markdown_is_harmless_in_a_viewer_that_allows_html(first, secon
     assert "<h2>Next</h2>" in html
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "$$\\newcommand{\\a}{" + "x" * 300 + "}" + "\\a" * 300 + "$$",
+        "[a]: http://example.com/" + "b" * 2000 + "\n\n" + "[a] " * 500,
+        "|a" * 200 + "\n" + "|-" * 200 + "\n" + "a\n" * 300,
+    ],
+    ids=["macros", "references", "table"],
+)
+def test_a_short_text_cannot_become_a_huge_page(text):
+    assert len(html_of(text)) < 10 * len(text)
+
+
 def test_exported_code_is_left_as_it_is():
-    code = "```html\n<div>![a](b)</div>\n```"
+    code = "```html\n<div>![a](b)</div>\n```\n1. A `List<int>`:\n   ```\n   List<int> a;\n   ```"
     assert inert(code) == code
 
 

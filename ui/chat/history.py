@@ -117,17 +117,18 @@ class History:
         sent = [{"role": turn.role, "content": turn.content} for turn in request.messages]
         return {"text": json.dumps(sent, ensure_ascii=False, indent=2), "exact": False}
 
-    def export(self, call: Call) -> Json:
+    def export(self, call: Call) -> list[Json]:
         asked = call.parse(_Export)
         if asked.conversation is None:
             ids = [summary.id for summary in reversed(self._store.search(call.owner))]
             everything = (self._store.load(call.owner, each) for each in ids)
-            return {"name": "conversations.json", "text": exchange.to_json(everything)}
+            texts = enumerate(exchange.to_json_files(everything), 1)
+            return [{"name": f"conversations-{n}.json", "text": text} for n, text in texts]
         conversation = self._load(call)
         stem = re.sub(r"\W+", "-", conversation.title).strip("-")[:50] or "conversation"
         if asked.format == "markdown":
-            return {"name": f"{stem}.md", "text": exchange.to_markdown(conversation)}
-        return {"name": f"{stem}.json", "text": exchange.to_json([conversation])}
+            return [{"name": f"{stem}.md", "text": exchange.to_markdown(conversation)}]
+        return [{"name": f"{stem}.json", "text": exchange.to_json([conversation])}]
 
     def import_file(self, call: Call) -> Json:
         file = call.parse(_File)

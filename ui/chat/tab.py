@@ -26,4 +26,9 @@ def build(catalog: Catalog, options: PageOptions) -> SettingsPanel:
 def register(parts: Parts) -> None:
     History(parts.store, parts.wire)
     Reader(parts)
+    if not parts.site.shared:
+        # A browser's secret is lost with its site data or a change of port. On one person's
+        # computer, the conversations that it leaves behind are theirs to take.
+        parts.wire.function("chat.strays", lambda call: parts.store.strays(call.owner))
+        parts.wire.function("chat.adopt", lambda call: parts.store.adopt_strays(call.owner))
     parts.wire.stream("chat.reply", partial(reply, parts), parts.settings.inputs)

@@ -5,14 +5,18 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from tokendial.core.errors import SettingsError, TokendialError
+from tokendial.ui.conversations.salvage import copy_readable
 
 log = logging.getLogger(__name__)
 
 FORMAT = 1
+PATIENCE = 10
+"""Seconds to wait for another app that is writing to the file."""
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 SCHEMA = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS conversations (
@@ -56,7 +60,8 @@ class Database:
     """One connection, shared by all threads. With no path, it is in memory."""
 
     def __init__(self, path: Path | None) -> None:
-        self._lock = threading.Lock()
+        self._path, self._lock = path, threading.Lock()
+        self._beyond_repair = False
         try:
             self._connection = _open(path)
         except (OSError, sqlite3.Error) as error:
@@ -67,15 +72,51 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[sqlite3.Connection]:
-        try:
-            with self._lock, self._connection:
-                yield self._connection
-        except sqlite3.Error as error:
-            raise StorageError(f"The conversation store failed: {error}.") from error
+        with self._lock:
+            try:
+                with self._connection:
+                    yield self._connection
+            except sqlite3.Error as error:
+                advice = self._recover(error)
+                raise StorageError(f"The conversation store failed: {error}.{advice}") from error
 
     def close(self) -> None:
         with self._lock:
             self._connection.close()
+
+    def _recover(self, error: sqlite3.Error) -> str:
+        """Do what can be done about a failure, and return the advice to give with it."""
+        if _code(error) == sqlite3.SQLITE_FULL:
+            return " Free some space on the app's disk, and try again."
+        if _code(error) not in _DAMAGED or self._path is None:
+            return ""
+        if not self._beyond_repair:
+            try:
+                _rebuild(self._connection, self._path)
+                return " It has been repaired. Try again."
+            except (OSError, sqlite3.Error) as failure:
+                self._beyond_repair = True  # each further try would leave another copy
+                log.error("%s is damaged, and could not be repaired: %s.", self._path, failure)
+        return " Restart the app."
+
+
+def _rebuild(connection: sqlite3.Connection, path: Path) -> None:
+    """In place and under SQLite's locks, as another app may have the file open."""
+    (aside := _aside(path)).touch(mode=0o600)
+    with closing(sqlite3.connect(aside)) as copy, closing(_connect("")) as fresh:
+        connection.backup(copy)
+        copy_readable(copy, fresh)
+        fresh.backup(connection)
+    log.warning("The conversation store was damaged, and is rebuilt. The old one is %s.", aside)
+
+
+def _aside(path: Path) -> Path:
+    return path.with_name(f"{path.name}.damaged-{time.time_ns()}")
+
+
+def _code(error: sqlite3.Error) -> int:
+    """The primary result code. Errors that Python itself raises have none."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _open(path: Path | None) -> sqlite3.Connection:
@@ -87,15 +128,15 @@ def _open(path: Path | None) -> sqlite3.Connection:
     try:
         return _connect(path)
     except sqlite3.DatabaseError as error:
-        if error.sqlite_errorcode not in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+        if _code(error) not in _DAMAGED:
             raise
-    aside = path.rename(path.with_name(f"{path.name}.damaged-{time.time_ns()}"))
+    aside = path.rename(_aside(path))
     log.warning("The conversation store is damaged. It was moved to %s.", aside)
     return _open(path)
 
 
 def _connect(path: Path | str) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=10, check_same_thread=False)
+    connection = sqlite3.connect(path, timeout=PATIENCE, check_same_thread=False)
     try:
         (version,) = connection.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
@@ -43,6 +44,21 @@ def to_json(conversations: Iterable[Conversation]) -> str:
     entries = [entry.model_dump(mode="json") for entry in exported]
     document = {"tokendial": FORMAT, "conversations": entries}
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def to_json_files(conversations: Iterable[Conversation]) -> Iterator[str]:
+    """As many files as it takes for `read` to accept each."""
+    held: list[Conversation] = []
+    size = messages = 0
+    for conversation in conversations:
+        more, nodes = len(to_json([conversation]).encode()), len(conversation.nodes)
+        full = size + more > MAX_BYTES or messages + nodes > MAX_MESSAGES
+        if held and (full or len(held) == MAX_CONVERSATIONS):
+            yield to_json(held)
+            held, size, messages = [], 0, 0
+        held.append(conversation)
+        size, messages = size + more, messages + nodes
+    yield to_json(held)
 
 
 def to_markdown(conversation: Conversation) -> str:
@@ -94,8 +110,9 @@ def _documents(text: str) -> Iterator[Any]:
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:
             value, position = decoder.raw_decode(text, position)
-            # An escape such as \ud83d may be half a character, which cannot be stored.
-            yield json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+            # An escape such as \ud83d may be half a character, which cannot be stored. Nor can
+            # more levels of nesting than pydantic reads.
+            yield from_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         except json.JSONDecodeError as error:
             raise InvalidRequest(
                 f"Line {error.lineno} is not JSON ({error.msg}). {_SHAPES}"

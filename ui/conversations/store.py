@@ -5,16 +5,20 @@ import sqlite3
 import time
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.ui.conversations.database import Database
+from tokendial.ui.conversations.database import Database, StorageError
 from tokendial.ui.conversations.tree import Conversation, Node
 
 _ONE = "owner = :owner AND id = :id"
 _KEY = f"(SELECT key FROM conversations WHERE {_ONE})"
 _MESSAGE = f"conversation = {_KEY} AND id = :message"
+_STRAY = "owner LIKE 'browser:%' AND owner != :owner"
+_OWNED = """SELECT sum(length(CAST(content || reasoning || details AS BLOB)))
+    FROM messages JOIN conversations AS c ON conversation = c.key WHERE owner = ?"""
 _SIZE = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 
@@ -30,6 +34,8 @@ class Limits(NamedTuple):
     """For one owner."""
     import_bytes: int | None = None
     """A database this large takes no imports. Chatting alone fills it slowly."""
+    owner_bytes: int | None = None
+    """No import may take one owner's text past this. It bounds the time that a search takes."""
 
 
 class Store:
@@ -91,6 +97,23 @@ class Store:
                 raise InvalidRequest("This app has no room for imports now. Chatting still works.")
             for conversation in conversations:
                 self._add(db, owner, conversation, list(conversation.nodes.values()))
+            most = self._limits.owner_bytes
+            if most and (db.execute(_OWNED, [owner]).fetchone()[0] or 0) > most:
+                raise InvalidRequest(
+                    f"With this file your conversations would pass {most // 10**6} MB, which is "
+                    "the limit for imports. Delete some first."
+                )
+
+    def strays(self, owner: str) -> int:
+        """How many conversations belong to other browsers."""
+        with self._database.transaction() as db:
+            query = f"SELECT count(*) FROM conversations WHERE {_STRAY}"
+            return int(db.execute(query, {"owner": owner}).fetchone()[0])
+
+    def adopt_strays(self, owner: str) -> None:
+        with self._database.transaction() as db:
+            query = f"UPDATE OR IGNORE conversations SET owner = :owner WHERE {_STRAY}"
+            db.execute(query, {"owner": owner})
 
     def update(
         self, owner: str, conversation: str, node: Node, trace: Mapping[str, Any] | None = None
@@ -168,7 +191,8 @@ class Store:
 
     def _expire(self) -> None:
         if self.lifetime is not None:
-            with self._database.transaction() as db:
+            # A full or damaged file must not keep the app from starting, or anyone from reading.
+            with suppress(StorageError), self._database.transaction() as db:
                 oldest = time.time() - self.lifetime
                 db.execute("DELETE FROM conversations WHERE updated < ?", [oldest])
 

@@ -1,7 +1,7 @@
 """Markdown to HTML, one top-level block at a time, so that a change redraws only its block."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from html import escape
 from typing import Any, NamedTuple
 
@@ -35,10 +35,14 @@ def split(text: str) -> list[Block]:
     """Each block's HTML, and the line it starts on."""
     if len(text) > MAX_FORMATTED:
         return [Block(0, f'<p class="td-plain">{escape(text)}</p>')]
-    tokens, blocks, start = _markdown.parse(text), [], 0
+    # Short rows are padded to the header's width, so a table can hold far more than was written.
+    lines = text.split("\n")
+    cells = max(line.count("|") for line in lines) * len(lines)
+    markdown = _parser(tables=cells <= len(text) + 500)
+    tokens, blocks, start = markdown.parse(text), [], 0
     for end, token in enumerate(tokens, 1):
         if token.level == 0 and token.nesting <= 0:
-            html = _markdown.renderer.render(tokens[start:end], _markdown.options, {})
+            html = markdown.renderer.render(tokens[start:end], markdown.options, {})
             blocks.append(Block((tokens[start].map or [0])[0], html))
             start = end
     return blocks
@@ -79,8 +83,15 @@ class _Markdown(MarkdownIt):
 
 
 _formatter = HtmlFormatter(nowrap=True, classprefix="hl-")
-_markdown = _Markdown("js-default", {"html": False, "breaks": True}).use(maths_plugin)
-_markdown.add_render_rule("fence", _code)
-_markdown.add_render_rule("code_block", _code)
-_markdown.add_render_rule("link_open", _link)
-_markdown.add_render_rule("image", _image)
+
+
+@cache
+def _parser(*, tables: bool) -> MarkdownIt:
+    markdown = _Markdown("js-default", {"html": False, "breaks": True}).use(maths_plugin)
+    # Each use of a reference link repeats its whole address, so a short text could become huge.
+    markdown.disable(["reference"] if tables else ["reference", "table"])
+    markdown.add_render_rule("fence", _code)
+    markdown.add_render_rule("code_block", _code)
+    markdown.add_render_rule("link_open", _link)
+    markdown.add_render_rule("image", _image)
+    return markdown

@@ -18,6 +18,8 @@ _INLINE = re.compile(
     # Pandoc's rule keeps prices apart: no space inside either dollar, and no digit after.
     r"|(?<![A-Za-z0-9])\$(?=\S)(?P<dollar>[^$`\n]{1,400})(?<=[^\s\\])\$(?!\d)"
 )
+# Macros that use macros grow exponentially as they are expanded.
+_DEFINITION = re.compile(r"\\((re)?new|provide|[gex]?def|let(?![a-z])|Declare)")
 _FENCES = {"$$": "$$", "\\[": "\\]"}
 _TAGS = re.compile(
     "m(ath|i|n|o|text|space|row|frac|sqrt|root|style|padded|phantom|enclose"
@@ -77,7 +79,7 @@ def _block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 @lru_cache(maxsize=512)
 def _mathml(tex: str, display: str) -> str:
     try:
-        if len(tex) <= MAX_TEX:
+        if len(tex) <= MAX_TEX and not _DEFINITION.search(tex):
             return _serialise(convert_to_element(tex, display=display))
     except Exception:  # latex2mathml has no common error class, and bad TeX is an everyday input
         pass

@@ -71,7 +71,8 @@ export function mount(widget) {
   finish();
 }
 
-export function applied() {
+export function applied(...values) {
+  mirror(...values); // a control that kept its first value has never reported it
   finish();
 }
 

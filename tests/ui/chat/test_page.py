@@ -241,6 +241,9 @@ def test_two_browsers_stay_apart_even_with_the_others_ids(local, chat, visit):
     expect(chat.answer).to_have_text("my secret")
     expect(chat.conversations).to_have_text(["my secret<wait>"])
 
+    chat.button("Bring them here").click()  # only a local app offers this
+    expect(chat.conversations.first).to_have_text("mine")
+
 
 def test_a_kill_in_mid_reply_loses_nothing_that_was_saved(local, chat, start_app, visit, tmp_path):
     chat.send("so far<wait> so good<wait>")
@@ -314,7 +317,7 @@ def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_p
     expect(chat.view.locator(".td-welcome strong")).to_have_text("kind")
     expect(chat.view.get_by_role("tab")).to_have_text(["对话"])
     expect(chat.view.locator(".td-dial-temperature")).to_contain_text("温度")
-    expect(chat.view.locator(".td-kept")).to_contain_text(re.compile("不保存.*禁止了存储"))
+    expect(chat.view.locator(".td-kept").first).to_contain_text(re.compile("不保存.*禁止了存储"))
 
     chat.view.get_by_label("角色").click()
     chat.view.get_by_role("option", name="Poet").click()
@@ -331,3 +334,4 @@ def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_p
     expect(chat.dialog.locator("input")).to_have_count(0)
     assert "shared" in page.frames[1].evaluate(WIRE, ["add_model", {"model": "parrot:green"}])
     assert len(app.catalog.listings()) == 1
+    assert "out of date" in page.frames[1].evaluate(WIRE, ["chat.adopt", {}])

@@ -160,3 +160,18 @@ def test_gradio_client_chats_through_the_one_named_endpoint(app):
         assert "Tokyo" in client.predict("What is Japan's capital?", history, dials=dials)
     finally:
         client.close()
+
+
+def test_the_owners_prompt_and_live_typing_are_read_ahead(start_app, visit):
+    prompt = "You are a patient harbour master. " * 10
+    app, outcomes = start_app(system_prompt=prompt, trusted_proxies=["127.0.0.1"]), []
+    app.catalog.gate.observers.append(lambda _, outcome: outcomes.append(outcome))
+    chat = visit(app.url)
+    primed = eventually(lambda: outcomes)[0].usage
+    assert primed.prompt_tokens > 70
+    chat.set_dials(max_tokens=4)
+    chat.button("Live").click()
+    assert chat.reply_to(lambda: chat.box.fill("What is a neap tide?"))
+    _, listened, answered = (outcome.usage for outcome in outcomes)
+    assert (listened.completion_tokens, listened.cached_tokens > 70) == (0, True)
+    assert answered.completion_tokens == 4

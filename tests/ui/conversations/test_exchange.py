@@ -56,6 +56,13 @@ def test_our_json_keeps_branches_and_settings_under_a_new_id():
     assert replace(copy, id=original.id) == original
 
 
+def test_exporting_everything_gives_files_that_can_be_imported(monkeypatch):
+    monkeypatch.setattr(exchange, "MAX_BYTES", 6000)
+    files = list(exchange.to_json_files(branched() for _ in range(9)))
+    assert len(files) > 1
+    assert sum(len(exchange.read(text.encode(), "a").conversations) for text in files) == 9
+
+
 def test_markdown_holds_the_branch_on_show():
     text = exchange.to_markdown(branched("<img src=a>"))
     assert text.count("## Assistant") == 1

@@ -79,7 +79,12 @@ def test_untouched_conversations_expire(path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("limits", "cause"), [(Limits(2), "keep 2 conversations"), (Limits(import_bytes=1), "no room")]
+    ("limits", "cause"),
+    [
+        (Limits(2), "keep 2 conversations"),
+        (Limits(import_bytes=1), "no room"),
+        (Limits(owner_bytes=9), "limit for imports"),
+    ],
 )
 def test_an_import_past_a_limit_stores_nothing(limits, cause):
     with closing(Store(None, limits=limits)) as store:

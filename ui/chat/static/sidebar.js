@@ -12,12 +12,16 @@ const DAY = 86_400_000;
 const list = h(".td-conversations");
 const search = h("input", { type: "search", maxlength: 200, "aria-label": t("Search conversations") });
 let asked = 0;
+let typing;
 
 export function mount({ element }) {
   const picker = h("input", { type: "file", accept: ".json,.jsonl,.ndjson,.txt", hidden: true });
   picker.onchange = attempt(() => importFile(picker));
   search.placeholder = t("Search");
-  search.oninput = refresh;
+  search.oninput = () => {
+    clearTimeout(typing);
+    typing = setTimeout(refresh, 250);
+  };
   const startNew = () => {
     uncover();
     chat.startNew();
@@ -30,7 +34,7 @@ export function mount({ element }) {
       h("div",
         h("button.btn.quiet", { onclick: () => picker.click() }, icon("upload"), t("Import")),
         h("button.btn.quiet", { onclick: () => exportAs(null, "json") }, icon("download"), t("Export all"))),
-      whereKept(), picker)));
+      whereKept(), strays(), picker)));
   chat.on("stored", refresh);
   chat.on("opened", markCurrent);
   refresh();
@@ -94,8 +98,7 @@ function manage({ id, title }) {
 }
 
 const exportAs = attempt(async (conversation, format) => {
-  const { name, text } = await call("chat.export", { conversation, format });
-  download(name, text);
+  for (const { name, text } of await call("chat.export", { conversation, format })) download(name, text);
 });
 
 async function importFile(picker) {
@@ -108,12 +111,30 @@ async function importFile(picker) {
   await chat.open(ids.at(-1));
 }
 
+/** On a local app, offers what was left behind by another browser, port or cleared site data. */
+function strays() {
+  const offer = h("p.td-kept", { hidden: true });
+  const adopt = attempt(async () => {
+    await call("chat.adopt");
+    offer.hidden = true;
+    await refresh();
+  });
+  const show = (n) => {
+    offer.hidden = !n;
+    fill(offer, t("From another browser or address: {n}.", { n }), " ",
+      h("button.td-link", { onclick: adopt }, t("Bring them here")));
+  };
+  if (!tokendial.data.shared) call("chat.strays").then(show, () => {});
+  return offer;
+}
+
 function whereKept() {
-  const { on, path, days } = tokendial.data.storage;
+  const { on, path, days, fleeting } = tokendial.data.storage;
   const where = path ? t("Kept on this computer.") : t("Kept on this server, and shown only to you.");
   const words = [
     on ? where : t("Not saved: held in the server's memory for an hour."),
     on && days && ` ${t("Deleted after {n} days without use.", { n: +days.toPrecision(3) })}`,
+    fleeting && ` ${t("A restart of this Space erases them.")}`,
     !saved.lasts && ` ${t("This browser blocks storage, so export a chat to keep it.")}`,
   ];
   return path ? h("details.td-kept", h("summary", words), h("code", path)) : h("p.td-kept", words);
