@@ -4,13 +4,22 @@ import os
 from pathlib import Path
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from tests.support.models import SMALL
 from tokendial.engines import open_engine
 
 pytest_plugins = ["tests.support.app"]
 
+# `--hypothesis-profile=fuzz --hypothesis-seed=N` runs the same properties for longer.
+settings.register_profile(
+    "fuzz",
+    derandomize=False,
+    deadline=None,
+    database=None,
+    max_examples=5000,
+    suppress_health_check=[HealthCheck.too_slow],
+)
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=200)
 settings.load_profile("quick")
 

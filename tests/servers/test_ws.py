@@ -2,7 +2,7 @@ import json
 import math
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.servers.clients import PATIENCE, frames_until_done, generate, text_of, websocket
@@ -109,7 +109,6 @@ FRAMES = FIELDS.map(
 def test_any_frame_gets_a_finish_or_a_clear_refusal_and_the_connection_lives(terse):
     with websocket(terse.url + "/ws") as ws:
 
-        @settings(max_examples=150)
         @given(FRAMES | st.text(min_size=1).map("x{}".format) | st.binary().map(b"[".__add__))
         def check(frame):
             ws.send(frame)
