@@ -19,6 +19,7 @@ from benchmarks.rows import DIALS, one
 
 SAMPLING = {**DIALS, "top_k": 40}
 LONG_REPLY = 4000
+VISITORS = 8
 
 
 def overhead(field: Field) -> Iterator[Comparison]:
@@ -43,8 +44,8 @@ def browsers(field: Field) -> Iterator[Comparison]:
             chromium() as browser,
         ):
             contenders = {
-                "ours": partial(_crowd, browser, ours, OURS, 8, field.tokens),
-                "plain": partial(_crowd, browser, plain, PLAIN, 8, field.tokens),
+                "ours": partial(_crowd, browser, ours, OURS, VISITORS, field.tokens),
+                "plain": partial(_crowd, browser, plain, PLAIN, VISITORS, field.tokens),
             }
             for server, layout in ((ours, OURS), (plain, PLAIN)):  # one visitor warms it up
                 _crowd(browser, server, layout, 1, field.tokens, 0)

@@ -103,7 +103,7 @@ class Engine(ABC):
         return (await self._areplies([_messages(messages)], options))[0]
 
     @overload
-    def generate(self, prompt: str, **options: Any) -> Reply: ...  # type: ignore[overload-overlap]
+    def generate(self, prompt: str, **options: Any) -> Reply: ...
     @overload
     def generate(self, prompt: Sequence[str], **options: Any) -> list[Reply]: ...
     def generate(self, prompt: str | Sequence[str], **options: Any) -> Reply | list[Reply]:
@@ -115,7 +115,7 @@ class Engine(ABC):
             return [stream.reply() for stream in streams]
 
     @overload
-    async def agenerate(self, prompt: str, **options: Any) -> Reply: ...  # type: ignore[overload-overlap]
+    async def agenerate(self, prompt: str, **options: Any) -> Reply: ...
     @overload
     async def agenerate(self, prompt: Sequence[str], **options: Any) -> list[Reply]: ...
     async def agenerate(self, prompt: str | Sequence[str], **options: Any) -> Reply | list[Reply]:

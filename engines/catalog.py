@@ -6,7 +6,9 @@ import logging
 import threading
 import time
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import count
+from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
@@ -45,11 +47,18 @@ class Listing:
     """What it is doing, or why it cannot be used."""
     fraction: float | None = None
 
+    @property
+    def name(self) -> str:
+        """The source as visitors may see it."""
+        return self.id.partition(":")[2]
+
 
 @dataclass(eq=False, slots=True)
 class _Entry:
     kind: str
     source: str
+    name: str
+    """The source, less the host's folders on a shared app."""
     engine: Engine | None = None
     progress: Progress | None = None
     error: str | None = None
@@ -61,7 +70,7 @@ class _Entry:
 
     @property
     def id(self) -> str:
-        return f"{self.kind}:{self.source}"
+        return f"{self.kind}:{self.name}"
 
 
 class Catalog:
@@ -95,7 +104,7 @@ class Catalog:
             raise SettingsError("A model's address is shown to visitors. Use --remote-key instead.")
         first = named or self.options.engine or registry.best_engine(source)
         others = () if named or "://" in source else registry.engines_for(source)
-        entries = [_Entry(kind, source) for kind in dict.fromkeys((first, *others))]
+        entries = [self._entry(kind, source) for kind in dict.fromkeys((first, *others))]
         if len(entries) > 1 and not self.options.engine:
             entries[0].fallback = entries[1]
         with self._lock:
@@ -145,7 +154,7 @@ class Catalog:
             raise EngineUnavailable("The app is shutting down.")
 
         def note(progress: Progress) -> None:
-            entry.progress = progress
+            entry.progress = replace(progress, step=progress.step.replace(entry.source, entry.name))
             report(progress)
 
         with entry.loading:
@@ -158,6 +167,7 @@ class Catalog:
             except TokendialError as error:
                 if isinstance(error, Unconvertible) and entry.fallback:
                     return self._fall_back(entry, entry.fallback, report)
+                error.args = (str(error).replace(entry.source, entry.name),)
                 entry.error = str(error)  # its traceback would keep half-loaded weights alive
                 raise
             finally:
@@ -226,12 +236,19 @@ class Catalog:
         with self._lock:
             return list(dict.fromkeys(self._entries.values()))
 
+    def _entry(self, kind: str, source: str) -> _Entry:
+        if not (self.shared and Path(source).expanduser().is_absolute()):
+            return _Entry(kind, source, source)
+        taken = {entry.name for entry in self._all() if entry.source != source}
+        names = (Path(source).name + f"-{number}" * (number > 1) for number in count(1))
+        return _Entry(kind, source, next(name for name in names if name not in taken))
+
     def _find(self, model: str | None) -> _Entry:
         if entry := self._entries.get(model or self._default):
             return entry
         entries = self._all()
         for entry in entries:
-            if entry.source == model:
+            if entry.name == model:
                 return entry
         offered = ", ".join(entry.id for entry in entries)
         raise UnknownModel(f"This app has no model {model!r:.100}. It offers {offered}.")
@@ -245,7 +262,7 @@ class Catalog:
     def _offer_base(self, entry: _Entry) -> None:
         """A LoRA adapter's base stands beside it, once the adapter is on disk to name it."""
         if entry.kind in inventory.FETCHERS and (base := inventory.base_of(entry.source)):
-            beside = _Entry(entry.kind, base)
+            beside = self._entry(entry.kind, base)
             with self._lock:
                 self._entries.setdefault(beside.id, beside)
 
@@ -254,6 +271,7 @@ class Catalog:
         # One model at a time takes memory, or each would count the same bytes as free.
         with contextlib.nullcontext() if "://" in entry.source else self._taking_memory:
             engine = self._open_within_limit(entry, report)
+            engine.info = replace(engine.info, id=entry.id)
             with self._lock:
                 if not self._closed and entry in self._all():
                     entry.engine = engine

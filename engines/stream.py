@@ -218,7 +218,10 @@ async def submit(start: Callable[[*Arguments], Stream], *arguments: *Arguments) 
     try:
         return await asyncio.shield(pending)
     except asyncio.CancelledError:
-        pending.add_done_callback(
-            lambda done: done.cancelled() or done.exception() or done.result().cancel()
-        )
+        pending.add_done_callback(_abandon)
         raise
+
+
+def _abandon(submitted: asyncio.Future[Stream]) -> None:
+    if not submitted.cancelled() and submitted.exception() is None:
+        submitted.result().cancel()

@@ -54,7 +54,8 @@ class Models:
         engine = self._catalog.loaded(listing.id)
         settled = listing.state in ("idle", "failed")
         return asdict(listing) | {
-            "name": short_name(listing.source),
+            "source": listing.name,
+            "name": short_name(listing.name),
             "on_disk": bool(engine)
             or (settled and is_on_disk(listing.engine, listing.source, self._catalog.options)),
             "removable": not self._site.shared and listing.id not in self._configured,

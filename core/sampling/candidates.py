@@ -26,8 +26,8 @@ class Candidates:
         return len(self.ids)
 
     def keep(self, places: Ids | NDArray[np.bool_]) -> "Candidates":
-        places = np.flatnonzero(places) if places.dtype == bool else np.sort(places)
-        return Candidates(self.ids[places], self.logits[places])
+        rising = np.flatnonzero(places) if places.dtype == bool else np.sort(places)
+        return Candidates(self.ids[rising], self.logits[rising])
 
     def find(self, tokens: Ids) -> tuple[Ids, NDArray[np.bool_]]:
         """The places of those `tokens` that are candidates, and which of `tokens` they are."""

@@ -50,7 +50,7 @@ def xtc(candidates: Candidates, threshold: float) -> Candidates:
 
 def temperature(candidates: Candidates, value: float) -> Candidates:
     if value < COLDEST:
-        return candidates.keep(candidates.logits.argmax(keepdims=True))
+        return candidates.keep(candidates.logits.argmax(axis=0, keepdims=True))
     return Candidates(candidates.ids, (candidates.logits - candidates.logits.max()) / value)
 
 

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import llama_cpp
 from llama_cpp._ctypes_extensions import load_shared_library
@@ -37,7 +37,7 @@ def function(library: str, name: str, result: Any, *arguments: Any) -> Callable[
     folder = os.environ.get("LLAMA_CPP_LIB_PATH") or Path(llama_cpp.__file__).parent / "lib"
     found = load_shared_library(library, Path(folder))[name]
     found.restype, found.argtypes = result, arguments
-    return found
+    return cast("Callable[..., Any]", found)
 
 
 def free_gpu_memory() -> list[int]:

@@ -53,7 +53,7 @@ class Model:
         if size < 0:
             return None
         buffer = ctypes.create_string_buffer(size + 1)
-        llama_cpp.llama_model_meta_val_str(self.handle, key.encode(), buffer, size + 1)  # type: ignore[arg-type]
+        llama_cpp.llama_model_meta_val_str(self.handle, key.encode(), buffer, size + 1)
         return buffer.value.decode(errors="replace")
 
     def number(self, key: str) -> int | None:

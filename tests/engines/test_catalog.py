@@ -169,3 +169,14 @@ def test_a_crowd_waiting_for_a_model_holds_no_thread_each(make):
         return await asyncio.gather(*(catalog.aload() for _ in range(100)))
 
     assert set(asyncio.run(wait_together())) == {catalog.loaded()}
+
+
+def test_a_shared_app_names_no_folder_of_the_host(make, tmp_path):
+    catalog = make(str(tmp_path / "a" / "m.gguf"), str(tmp_path / "b" / "m.gguf"), shared=True)
+    with pytest.raises(ModelError) as failure:
+        catalog.load("m.gguf")
+    assert [listing.id for listing in catalog.listings()] == [
+        "llama.cpp:m.gguf",
+        "llama.cpp:m.gguf-2",
+    ]
+    assert str(tmp_path) not in f"{failure.value} {catalog.listing().detail}"
