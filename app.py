@@ -1,8 +1,10 @@
 """Settings in, running app out. `python app.py`, the `tokendial` command and a Space run this."""
 
 import asyncio
+import gc
 import logging
 import os
+import sys
 import threading
 import webbrowser
 from collections.abc import AsyncIterator, Mapping
@@ -145,6 +147,7 @@ class App:
 def serve(settings: Settings) -> None:
     """Run the app from a terminal, until Ctrl-C or SIGTERM."""
     allow_many_connections()
+    sys.setswitchinterval(0.0005)  # how long the model's thread may wait for the GIL, each token
     app, announced = App(settings), threading.Event()
     with until_signalled(), closing(app):
         with terminal_progress() as show:
@@ -160,6 +163,7 @@ def serve(settings: Settings) -> None:
             print(f"Ready: {app.catalog.default}. Ctrl-C stops the app.", flush=True)
         else:
             print("The page is up without it. Choose another model there, or restart with --model.")
+        gc.freeze()  # or each full collection walks all of Gradio, and the model waits
         sleep_forever()
 
 

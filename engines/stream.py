@@ -32,6 +32,7 @@ class Stream:
         self._on_cancel: list[Callable[[], object]] = []
         self._on_end: list[Callable[[Outcome], object]] = []
         self._wake: Callable[[], object] | None = None
+        self._wake_at_end: Callable[[], object] | None = None
         self._submitted = time.perf_counter()
         self._first_token: float | None = None
         self._timer: threading.Timer | None = None
@@ -86,8 +87,8 @@ class Stream:
                     return
                 pause = interval if self._has_token(batch) else 0
                 yield batch
-                if pause and not self.ended:
-                    await asyncio.sleep(pause)
+                if pause:
+                    await self._rest(pause)
 
     def reply(self) -> Reply:
         """Wait for the whole reply."""
@@ -173,6 +174,7 @@ class Stream:
         while self._on_end:
             self._on_end.pop(0)(outcome)
         self._outcome = outcome
+        self._wake = self._wake or self._wake_at_end
         self._notify()
 
     def _timings(self, finish: Finish) -> Timings:
@@ -197,6 +199,19 @@ class Stream:
             loop, arrived = asyncio.get_running_loop(), asyncio.Event()
             self._wake = lambda: loop.call_soon_threadsafe(arrived.set)
         await arrived.wait()
+
+    async def _rest(self, seconds: float) -> None:
+        """Sleep, unless the stream ends first: its last tokens are not held back."""
+        loop, rested = asyncio.get_running_loop(), asyncio.Event()
+        with self._changed:
+            if self.ended:
+                return
+            self._wake_at_end = lambda: loop.call_soon_threadsafe(rested.set)
+        alarm = loop.call_later(seconds, rested.set)
+        try:
+            await rested.wait()
+        finally:
+            alarm.cancel()
 
     def _has_news(self) -> bool:
         return bool(self._events) or self.ended

@@ -18,7 +18,7 @@ from tokendial.engines.stream import Stream
 from tokendial.servers.defaults import default_model
 from tokendial.servers.openapi import json_body
 from tokendial.servers.options import ServerOptions
-from tokendial.servers.streaming import EventStream, while_connected
+from tokendial.servers.streaming import WRITE_INTERVAL, EventStream, while_connected
 from tokendial.servers.wire import error_body, owner_of, read_json, to_json, validate
 
 USER, AI = "<用户>", "<AI>"
@@ -62,10 +62,9 @@ def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
     async def respond(body: LlmBody, owner: str) -> Response:
         params = body.params or validate(LlmParams, {})
         stream = await submit(body.content, params.sampling(), owner)
-        batches = stream.abatches()
-        first = await anext(
-            batches
-        )  # a remote engine refuses here, while a status can still say so
+        batches = stream.abatches(WRITE_INTERVAL)
+        # A remote engine refuses here, while a status can still say so.
+        first = await anext(batches)
         return EventStream(_events(first, batches, params.interval or 1), [stream])
 
     @routes.get("/llm", include_in_schema=False)  # OpenAPI has no GET with a body

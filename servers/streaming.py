@@ -12,6 +12,8 @@ from starlette.types import Receive, Scope, Send
 from tokendial.engines.stream import Stream
 
 Result = TypeVar("Result")
+WRITE_INTERVAL = 0.04
+"""Seconds between two writes of a reply. Each wakes threads that compete with the model's."""
 
 
 async def race(work: Awaitable[Result], departure: Awaitable[object]) -> Result:

@@ -28,7 +28,7 @@ from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.sockets import Peer
-from tokendial.servers.streaming import race
+from tokendial.servers.streaming import WRITE_INTERVAL, race
 from tokendial.servers.wire import error_body, parse_json, to_json, validate
 
 Frame = dict[str, Any]
@@ -153,7 +153,7 @@ class _Session:
             stream = await race(start(), asyncio.wait([cancel]))
         except ClientDisconnect:  # cancelled while the model was loading
             return finish
-        async for batch in stream.abatches():
+        async for batch in stream.abatches(WRITE_INTERVAL):
             for frame in _frames(batch, model, request):
                 await self._send(id_, frame)
             if isinstance(batch[-1], Finish):

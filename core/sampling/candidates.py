@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,9 @@ class Candidates:
         return len(self.ids)
 
     def keep(self, places: Ids | NDArray[np.bool_]) -> "Candidates":
-        rising = np.flatnonzero(places) if places.dtype == bool else np.sort(places)
+        """`places` is a mask, or distinct positions, which this puts in order."""
+        rising = places.nonzero()[0] if places.dtype == bool else cast("Ids", places)
+        rising.sort()
         return Candidates(self.ids[rising], self.logits[rising])
 
     def find(self, tokens: Ids) -> tuple[Ids, NDArray[np.bool_]]:
@@ -49,9 +52,10 @@ def largest(values: Logits, count: int) -> Ids:
         width = max(4 * count, 256)
         if rows := len(values) // width:
             peaks = values[: rows * width].reshape(rows, width).max(axis=0)
-            near = np.flatnonzero(values >= np.partition(peaks, -count)[-count])
-            return near[np.argsort(-values[near], kind="stable")[:count]]
-    return np.argsort(-values, kind="stable")[:count]
+            peaks.sort()
+            near = (values >= peaks[-count]).nonzero()[0]
+            return near[(-values[near]).argsort(kind="stable")[:count]]
+    return (-values).argsort(kind="stable")[:count]
 
 
 @cache

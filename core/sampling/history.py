@@ -1,5 +1,6 @@
 """The text so far, and where it repeats itself."""
 
+from array import array
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,7 +12,7 @@ class History:
     """The prompt and the reply, as token ids."""
 
     def __init__(self, prompt: Sequence[int]) -> None:
-        self.tokens: Ids = np.array(prompt, dtype=np.intp)
+        self._tokens = array("q", prompt)
         self.reply_at = len(prompt)
         self._echoes: Ids | None = None
 
@@ -19,17 +20,24 @@ class History:
         if self._echoes is not None:
             extended = np.where(self.tokens == token, self._echoes + 1, 0)
             self._echoes = np.concatenate([[0], extended])
-        self.tokens = np.append(self.tokens, token)
+        self._tokens.append(token)
+
+    def __len__(self) -> int:
+        return len(self._tokens)
+
+    @property
+    def tokens(self) -> Ids:
+        return np.array(self._tokens, dtype=np.intp)
 
     def window_start(self, last_n: int) -> int:
-        return 0 if last_n < 0 else max(len(self.tokens) - last_n, 0)
+        return 0 if last_n < 0 else max(len(self) - last_n, 0)
 
     def repeats(self, start: int) -> tuple[Ids, Ids]:
         """Each distinct token from `start` on, and the length of the repeat that it would extend:
         the longest ending of the text that once stood right before it."""
         if self._echoes is None:
             self._echoes = _echoes(self.tokens.tolist())
-        lengths = np.minimum(self._echoes[start:], np.arange(len(self.tokens) - start))
+        lengths = np.minimum(self._echoes[start:], np.arange(len(self) - start))
         tokens, which = np.unique(self.tokens[start:], return_inverse=True)
         longest = np.zeros(len(tokens), dtype=np.intp)
         np.maximum.at(longest, which, lengths)

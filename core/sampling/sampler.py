@@ -73,7 +73,7 @@ class Sampler:
 
     @property
     def _index(self) -> int:
-        return len(self._history.tokens) - self._history.reply_at
+        return len(self._history) - self._history.reply_at
 
     def _build_chain(self) -> list[tuple[str, Step]]:
         """The steps of the dials that are on, in the order they act."""

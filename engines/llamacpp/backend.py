@@ -1,15 +1,16 @@
 """A llama.cpp context, as the scheduler's backend."""
 
+import ctypes
 from collections.abc import Sequence
-from contextlib import nullcontext
 from dataclasses import replace
+from functools import lru_cache
 
 import llama_cpp
 import numpy as np
 
 from tokendial.core.errors import GenerationError, ModelError
 from tokendial.core.events import Logits
-from tokendial.engines.llamacpp import kernels, library
+from tokendial.engines.llamacpp import library, tuning
 from tokendial.engines.llamacpp.model import Model
 from tokendial.engines.local.backend import Backend, CachePlan, Chunk
 from tokendial.engines.options import EngineOptions
@@ -57,7 +58,7 @@ class LlamaBackend(Backend):
             llama_cpp.llama_free(context)
             raise ModelError(NOT_CAUSAL)
         self._cache = cache
-        self._kernels = kernels.chooser_for(context)
+        self._tuner = tuning.tuner_for(context, options.threads)
         self._batch = llama_cpp.llama_batch_init(self.batch, 0, 1)
         self._width = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model.handle))
 
@@ -74,16 +75,16 @@ class LlamaBackend(Backend):
                 at += 1
         batch.n_tokens = at
         rows = sum(chunk.outputs for chunk in chunks)
-        # A lone request always gets the same kernels, and so the same rounding.
-        may_choose = len(chunks) > 1 and rows == at and at in kernels.WIDTHS
-        with self._kernels.step(at) if self._kernels and may_choose else nullcontext():
+        if self._tuner:
+            status = self._tuner.decode(batch, at if at == len(chunks) else 0)
+        else:
             status = llama_cpp.llama_decode(self._context, batch)
         if status:
             raise GenerationError(f"llama.cpp failed (status {status}): {library.complaint()}")
         if not rows:
             return np.empty((0, self._width), dtype=np.float32)
-        logits = llama_cpp.llama_get_logits(self._context)
-        return np.ctypeslib.as_array(logits, shape=(rows, self._width))
+        first = llama_cpp.llama_get_logits(self._context).contents
+        return _view(ctypes.addressof(first), rows, self._width)
 
     def trim(self, slot: int, length: int) -> int:
         if length and llama_cpp.llama_memory_seq_rm(self._cache, slot, length, -1):
@@ -100,6 +101,12 @@ class LlamaBackend(Backend):
         llama_cpp.llama_batch_free(self._batch)
         llama_cpp.llama_free(self._context)
         self._model.close()
+
+
+@lru_cache(maxsize=64)
+def _view(address: int, rows: int, width: int) -> Logits:
+    """llama.cpp writes to the same place step after step, and a view is slow to make."""
+    return np.ctypeslib.as_array((ctypes.c_float * width * rows).from_address(address))
 
 
 def _batch_size(model: Model, options: EngineOptions) -> int:

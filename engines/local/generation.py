@@ -1,9 +1,19 @@
 """One request on its way through the scheduler: logits in, events out."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from tokendial.core.errors import TokendialError
-from tokendial.core.events import Event, Finish, FinishReason, Logits, Notice, Prefill, Token, Usage
+from tokendial.core.events import (
+    Alternative,
+    Event,
+    Finish,
+    FinishReason,
+    Logits,
+    Notice,
+    Prefill,
+    Token,
+    Usage,
+)
 from tokendial.core.prompt import Prompt, Prompter
 from tokendial.core.request import Request
 from tokendial.core.sampling.logits import BROKEN, read_logprobs, repair
@@ -51,7 +61,7 @@ class Generation:
             turn=request.turn,
         )
         for token in prompt.start_ids:
-            self._append(Token(id=token, piece=self._pieces[token], forced=True), token)
+            self._append(token, forced=True)
         self._input_length = len(self.tokens)
         self._generated = 0
         self._room = prompter.context - self._input_length
@@ -110,14 +120,15 @@ class Generation:
         grammar = self._grammar
         token = self._sampler.draw(grammar.restrict(logits) if grammar else logits)
         self._generated += 1
-        event = Token(id=token, piece=self._pieces[token])
-        if (count := self._request.logprobs) is not None:
-            logprob, alternatives = read_logprobs(logits, token, count, self._pieces)
-            event = replace(event, logprob=logprob, alternatives=alternatives)
+        count = self._request.logprobs
+        logprob, others = (
+            (None, ()) if count is None else read_logprobs(logits, token, count, self._pieces)
+        )
         if token in self._end_ids:
-            self.finish("stop", end_token=event)
+            end = Token(id=token, piece=self._pieces[token], logprob=logprob, alternatives=others)
+            self.finish("stop", end_token=end)
             return token
-        self._append(event, token)
+        self._append(token, logprob, others)
         self._lookup.advance()
         if self._reader.stop is not None or (grammar and grammar.complete):
             self.finish("stop")
@@ -125,12 +136,28 @@ class Generation:
             self.finish("length" if self._limit == self._request.sampling.max_tokens else "context")
         return token
 
-    def _append(self, event: Token, token: int) -> None:
+    def _append(
+        self,
+        token: int,
+        logprob: float | None = None,
+        alternatives: tuple[Alternative, ...] = (),
+        *,
+        forced: bool = False,
+    ) -> None:
         self.tokens.append(token)
         self._sampler.accept(token)
         if self._grammar:
             self._grammar.accept(token)
-        shown = self._reader.feed(self._detokenizer.feed(token), forced=event.forced)
+        shown = self._reader.feed(self._detokenizer.feed(token), forced=forced)
         self.outbox.append(
-            replace(event, text=shown.text, reasoning=shown.reasoning, calls=shown.calls)
+            Token(
+                shown.text,
+                reasoning=shown.reasoning,
+                calls=shown.calls,
+                id=token,
+                piece=self._pieces[token],
+                logprob=logprob,
+                alternatives=alternatives,
+                forced=forced,
+            )
         )

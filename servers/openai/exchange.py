@@ -13,11 +13,8 @@ from tokendial.core.events import Event
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Outcome, Stream
 from tokendial.servers.openai.choices import Choice, Json
-from tokendial.servers.streaming import EventStream
+from tokendial.servers.streaming import WRITE_INTERVAL, EventStream
 from tokendial.servers.wire import error_body, to_json
-
-INTERVAL = 0.02
-"""Seconds between two chunks of a reply. Each wakes a thread that competes with the model's."""
 
 Batch = tuple[Choice, list[Event]]
 
@@ -72,10 +69,10 @@ class Exchange:
     async def _arrivals(self) -> AsyncGenerator[list[Batch], None]:
         """What has arrived for any of the choices."""
         if len(self._streams) == 1:  # the usual case, spared a task and a queue
-            async for events in self._streams[0].abatches(INTERVAL):
+            async for events in self._streams[0].abatches(WRITE_INTERVAL):
                 yield [(self._choices[0], events)]
             return
-        readers = [stream.abatches(INTERVAL) for stream in self._streams]
+        readers = [stream.abatches(WRITE_INTERVAL) for stream in self._streams]
         waiting = {asyncio.ensure_future(anext(r, None)): i for i, r in enumerate(readers)}
         try:
             while waiting:

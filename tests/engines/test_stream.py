@@ -79,3 +79,14 @@ def test_a_caller_that_gives_up_during_submission_leaves_nothing_running():
 
     asyncio.run(give_up())
     assert stream.cancelled
+
+
+def test_the_end_of_a_reply_cuts_the_pause_between_batches_short():
+    stream = Stream()
+    stream.put(Token("a"))
+
+    async def read():
+        asyncio.get_running_loop().call_later(0.01, stream.put, Finish("stop"))
+        return [len(batch) async for batch in stream.abatches(interval=3600)]
+
+    assert asyncio.run(read()) == [1, 1]

@@ -144,16 +144,27 @@ def _connect(path: Path | str) -> sqlite3.Connection:
                 f"{path} is in format {version}, and this Tokendial reads format {FORMAT}. "
                 "Upgrade it, or choose another --data-dir."
             )
-        # With a write-ahead log a kill loses nothing, and two apps can share the file.
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=NORMAL",
-            "foreign_keys=1",
-            "secure_delete=1",
-        ):
+        _use_write_ahead_log(connection)
+        for pragma in ("synchronous=NORMAL", "foreign_keys=1", "secure_delete=1"):
             connection.execute(f"PRAGMA {pragma}")
         connection.executescript(SCHEMA)
     except BaseException:
         connection.close()
         raise
     return connection
+
+
+def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
+    """With one, a kill loses nothing, and two apps can share the file.
+
+    If two switch a new file to it at once, SQLite turns one away without its usual wait.
+    """
+    deadline = time.monotonic() + PATIENCE
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode=WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)

@@ -8,7 +8,7 @@ import pytest
 from tests.support.models import SMALL
 from tokendial.core import ModelError
 from tokendial.engines import EngineOptions, open_engine
-from tokendial.engines.llamacpp.kernels import KernelChooser
+from tokendial.engines.llamacpp.tuning import Chooser
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.progress import silent
 
@@ -50,21 +50,25 @@ print(sorted({{"torch", "transformers", "gradio"}} & set(sys.modules)))
     assert (done.returncode, done.stdout, done.stderr) == (0, "[]\n", "")
 
 
-@pytest.mark.parametrize("rows_win", [True, False])
-def test_the_faster_kernel_is_kept_after_a_short_trial(rows_win):
-    state = {"rows": False, "now": 0}
-    chooser = KernelChooser(lambda rows: state.update(rows=rows), lambda: state["now"])
-    used = []
-    for _ in range(100):
-        with chooser.step(4):
-            used.append(state["rows"])
-            state["now"] += 1 if state["rows"] == rows_win else 2
-        assert not state["rows"]
-    assert used.count(not rows_win) == 3
+def test_the_faster_option_is_kept_at_little_cost_and_dropped_when_it_slows():
+    chooser = Chooser(["many", "few"])
+
+    def run(costs):
+        total = 0
+        for _ in range(2000):
+            chooser.note(option := chooser.choose(), costs[option])
+            total += costs[option]
+        return total / 2000
+
+    assert run({"many": 1, "few": 2}) < 1.01
+    assert run({"many": 30, "few": 2}) < 2.05
+    assert run({"many": 1, "few": 2}) < 2.05
+    run({"many": 1, "few": 2})
+    assert run({"many": 1, "few": 2}) < 1.01
 
 
 @pytest.mark.skipif(
     os.name == "nt" or llama_cpp.llama_supports_gpu_offload(), reason="not a CPU build"
 )
 def test_this_llama_cpp_still_has_the_kernel_switch(llama):
-    assert llama._worker._backend._kernels is not None
+    assert llama._worker._backend._tuner is not None

@@ -38,7 +38,7 @@ def look_around(app, chat):
     assert chat.page.title() == "Ask the Lighthouse"
     expect(chat.view.locator(".td-welcome strong")).to_have_text("small")
     expect(chat.view.get_by_role("tab")).to_have_text(["Chat", "API"])
-    expect(chat.view.locator(".td-kept")).to_contain_text("3 days")
+    expect(chat.view.locator("details.td-kept")).to_contain_text("3 days")
     expect(chat.view.locator(".feedback-notice")).to_be_visible()
     offered = [model["id"] for model in httpx.get(f"{app.url}/v1/models").json()["data"]]
     assert offered == app.settings.model

@@ -1,0 +1,102 @@
+"""Finding the fastest way to run a small batch on this CPU, by timing real steps.
+
+ggml multiplies one token row by row, and any wider batch in tiles. A tile reads four rows of
+weights at once, which defeats some CPUs' prefetchers: there, two tokens in tiles take four times
+as long as one. And its threads wait for each other hundreds of times a step, so when memory is
+the limit, or a browser takes a core, fewer threads are faster.
+"""
+
+import ctypes
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, NamedTuple, TypeVar
+
+import llama_cpp
+
+from tokendial.engines.llamacpp import library
+
+Option = TypeVar("Option")
+WIDEST = 15
+"""Beyond this, the tiles' reuse of each weight wins anyway."""
+CURIOSITY = 0.005
+"""The share of time that may be lost to checking whether a slower option is still slower."""
+
+
+@dataclass(slots=True)
+class _Record:
+    seconds: float = 0.0
+    rested: float = 0.0
+
+
+class Chooser(Generic[Option]):
+    """Tries each option, then keeps to the one that has lately been fastest."""
+
+    def __init__(self, options: Sequence[Option]) -> None:
+        self._records = {option: _Record() for option in options}
+
+    def choose(self) -> Option:
+        best = min(self._records, key=lambda option: self._records[option].seconds)
+        fastest = self._records[best].seconds
+        for option, record in self._records.items():
+            if record.rested * CURIOSITY > record.seconds - fastest:
+                return option
+        return best
+
+    def note(self, option: Option, seconds: float) -> None:
+        record = self._records[option]
+        # An old figure says little, and one slow step of the usual option says little too.
+        weight = 1 if not record.seconds else 0.7 if record.rested else 0.2
+        record.seconds += weight * (seconds - record.seconds)
+        for other in self._records.values():
+            other.rested = 0 if other is record else other.rested + seconds
+
+
+class _Way(NamedTuple):
+    threads: int
+    by_rows: bool
+
+
+class Tuner:
+    """Decodes for a context that runs on the CPU alone."""
+
+    def __init__(self, context: Any, threads: int, use_rows: Callable[[bool], object]) -> None:
+        self._context, self._use_rows = context, use_rows
+        self._usual = self._way = _Way(threads, by_rows=False)
+        fewer = max(threads // 2, 1)
+        batched = [_Way(threads, by_rows=True), self._usual, _Way(fewer, by_rows=True)]
+        self._choosers = {width: Chooser(batched) for width in range(2, WIDEST + 1)}
+        self._choosers[1] = Chooser([self._usual, _Way(fewer, by_rows=False)])
+
+    def decode(self, batch: llama_cpp.llama_batch, replies: int) -> int:
+        """`replies` is the batch's size if it is one token each for some replies, or else 0."""
+        chooser = self._choosers.get(replies)
+        way = chooser.choose() if chooser else self._usual
+        if way != self._way:
+            self._way = way
+            self._use_rows(way.by_rows)
+            llama_cpp.llama_set_n_threads(self._context, way.threads, way.threads)
+        started = time.perf_counter()
+        status = llama_cpp.llama_decode(self._context, batch)
+        if chooser:
+            chooser.note(way, time.perf_counter() - started)
+        return status
+
+
+def tuner_for(context: object, threads: int) -> Tuner | None:
+    """`None` if a GPU takes part, or this build of llama.cpp hides the way to its CPU backend."""
+    function, pointer, number = library.function, ctypes.c_void_p, ctypes.c_int
+    try:
+        # ggml's switch is public, but llama.cpp's way to its backend is a C++ method.
+        scheduler_of = function("llama", "_ZNK13llama_context9get_schedEv", pointer, pointer)
+        count = function("ggml-base", "ggml_backend_sched_get_n_backends", number, pointer)
+        backend_at = function(
+            "ggml-base", "ggml_backend_sched_get_backend", pointer, pointer, number
+        )
+        switch = function("ggml-cpu", "ggml_backend_cpu_set_use_ref", None, pointer, ctypes.c_bool)
+    except (AttributeError, OSError, RuntimeError):
+        return None
+    if count(scheduler := scheduler_of(context)) != 1:
+        return None
+    cpu = backend_at(scheduler, 0)
+    return Tuner(context, threads, lambda by_rows: switch(cpu, by_rows))
