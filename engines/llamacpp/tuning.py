@@ -7,6 +7,7 @@ the limit, or a browser takes a core, fewer threads are faster.
 """
 
 import ctypes
+import math
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,14 +20,14 @@ from tokendial.engines.llamacpp import library
 Option = TypeVar("Option")
 WIDEST = 15
 """Beyond this, the tiles' reuse of each weight wins anyway."""
-CURIOSITY = 0.005
+CURIOSITY = 0.01
 """The share of time that may be lost to checking whether a slower option is still slower."""
 
 
 @dataclass(slots=True)
 class _Record:
     seconds: float = 0.0
-    rested: float = 0.0
+    tried_at: float = -math.inf
 
 
 class Chooser(Generic[Option]):
@@ -34,22 +35,22 @@ class Chooser(Generic[Option]):
 
     def __init__(self, options: Sequence[Option]) -> None:
         self._records = {option: _Record() for option in options}
+        self._last: Option | None = None
 
-    def choose(self) -> Option:
+    def choose(self, now: float) -> Option:
         best = min(self._records, key=lambda option: self._records[option].seconds)
         fastest = self._records[best].seconds
         for option, record in self._records.items():
-            if record.rested * CURIOSITY > record.seconds - fastest:
+            if (now - record.tried_at) * CURIOSITY > record.seconds - fastest and option != best:
                 return option
         return best
 
-    def note(self, option: Option, seconds: float) -> None:
-        record = self._records[option]
-        # An old figure says little, and one slow step of the usual option says little too.
-        weight = 1 if not record.seconds else 0.7 if record.rested else 0.2
-        record.seconds += weight * (seconds - record.seconds)
-        for other in self._records.values():
-            other.rested = 0 if other is record else other.rested + seconds
+    def note(self, option: Option, started: float, ended: float) -> None:
+        record, seconds = self._records[option], ended - started
+        # A fresh look outweighs an old figure. In a run of one option, one slow step says little.
+        weight = 0.15 if option == self._last else 0.8
+        record.seconds += (weight if record.seconds else 1) * (seconds - record.seconds)
+        record.tried_at, self._last = ended, option
 
 
 class _Way(NamedTuple):
@@ -71,15 +72,15 @@ class Tuner:
     def decode(self, batch: llama_cpp.llama_batch, replies: int) -> int:
         """`replies` is the batch's size if it is one token each for some replies, or else 0."""
         chooser = self._choosers.get(replies)
-        way = chooser.choose() if chooser else self._usual
+        started = time.perf_counter()
+        way = chooser.choose(started) if chooser else self._usual
         if way != self._way:
             self._way = way
             self._use_rows(way.by_rows)
             llama_cpp.llama_set_n_threads(self._context, way.threads, way.threads)
-        started = time.perf_counter()
         status = llama_cpp.llama_decode(self._context, batch)
         if chooser:
-            chooser.note(way, time.perf_counter() - started)
+            chooser.note(way, started, time.perf_counter())
         return status
 
 

@@ -15,8 +15,11 @@ from tokendial.core.lab.prompts import read_prompts
 from tokendial.core.lab.sweep import Axis, Sweep
 from tokendial.engines.batch import Batch, News
 from tokendial.engines.catalog import Catalog
-from tokendial.ui.lab.setup import INTERVAL, Setup, Upload
+from tokendial.ui.lab.setup import Setup, Upload
 from tokendial.ui.wire import Call, Json
+
+GRID_INTERVAL = 0.3
+"""Seconds. Each update redraws every live cell, in a browser that may share the model's cores."""
 
 
 class _Plan(Setup):
@@ -58,7 +61,7 @@ async def run(catalog: Catalog, limit: int, call: Call) -> AsyncGenerator[Json, 
     batch = Batch(catalog, ((ready.model, request) for request in requests))
     call.on_stop(batch.stop)
     reporter = _Reporter(sweep)
-    async with aclosing(batch.news(INTERVAL)) as updates:
+    async with aclosing(batch.news(GRID_INTERVAL)) as updates:
         async for news in updates:
             patch = await asyncio.to_thread(reporter.patch, news)
             if patch["runs"]:

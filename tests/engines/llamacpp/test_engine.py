@@ -51,20 +51,20 @@ print(sorted({{"torch", "transformers", "gradio"}} & set(sys.modules)))
 
 
 def test_the_faster_option_is_kept_at_little_cost_and_dropped_when_it_slows():
-    chooser = Chooser(["many", "few"])
+    chooser, now = Chooser(["many", "few"]), 0
 
-    def run(costs):
-        total = 0
-        for _ in range(2000):
-            chooser.note(option := chooser.choose(), costs[option])
-            total += costs[option]
-        return total / 2000
+    def mean_step(**costs):
+        nonlocal now
+        began = now
+        for _ in range(4000):
+            option = chooser.choose(now)
+            chooser.note(option, now, now := now + costs[option])
+        return (now - began) / 4000
 
-    assert run({"many": 1, "few": 2}) < 1.01
-    assert run({"many": 30, "few": 2}) < 2.05
-    assert run({"many": 1, "few": 2}) < 2.05
-    run({"many": 1, "few": 2})
-    assert run({"many": 1, "few": 2}) < 1.01
+    assert mean_step(many=1, few=2) < 1.02
+    assert mean_step(many=9, few=2) < 2.05
+    assert mean_step(many=1, few=2) < 1.15
+    assert mean_step(many=1, few=2) < 1.02
 
 
 @pytest.mark.skipif(
