@@ -42,7 +42,7 @@ def main() -> int:
         addresses["page"] = app.url
         event = record_page_event(app.url)
         fresh = level(app, 0)
-        # Thread pools and the allocator keep their peak, so the level is that after one rush.
+        # Buffers and modules come with first use, so the level is that after one rush.
         asyncio.run(crowd(addresses, event, args.clients, 5))
         before = level(app, SETTLE)
         delays, over = [], threading.Event()

@@ -16,7 +16,9 @@ from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIO
 from tokendial.servers.options import ServerOptions
 
 WORKERS = 64
-"""Threads that tokenise prompts or wait for a model to load. They start only when needed."""
+"""Threads that tokenise prompts and read the store. They start only when needed."""
+WORKER_LIFE = 30
+"""Seconds. A pool keeps every thread that a rush once started, so it is replaced this often."""
 GRACE = 0.5
 """Seconds that replies get to say why they end, before their connections are cut."""
 
@@ -79,10 +81,17 @@ class Host:
             self._server.listening.set_exception(error)
 
     async def _serve(self) -> None:
-        workers = ThreadPoolExecutor(WORKERS, self._thread.name)
-        asyncio.get_running_loop().set_default_executor(workers)
+        self._renew_workers()
         async with self._beside:
             await self._server.serve(self._sockets)
+
+    def _renew_workers(self, old: ThreadPoolExecutor | None = None) -> None:
+        loop, workers = asyncio.get_running_loop(), ThreadPoolExecutor(WORKERS, self._thread.name)
+        loop.set_default_executor(workers)
+        if old:
+            old.shutdown(wait=False)  # its threads finish what they were given
+        if not self._server.should_exit:
+            loop.call_later(WORKER_LIFE, self._renew_workers, workers)
 
 
 class _Server(uvicorn.Server):
