@@ -53,7 +53,7 @@ def largest(values: Logits, count: int) -> Ids:
         if rows := len(values) // width:
             peaks = values[: rows * width].reshape(rows, width).max(axis=0)
             peaks.sort()
-            near = (values >= peaks[-count]).nonzero()[0]
+            near: Ids = (values >= peaks[-count]).nonzero()[0]
             return near[(-values[near]).argsort(kind="stable")[:count]]
     return (-values).argsort(kind="stable")[:count]
 
