@@ -78,7 +78,7 @@ class Tuner:
             self._way = way
             self._use_rows(way.by_rows)
             llama_cpp.llama_set_n_threads(self._context, way.threads, way.threads)
-        status = llama_cpp.llama_decode(self._context, batch)
+        status: int = llama_cpp.llama_decode(self._context, batch)
         if chooser:
             chooser.note(way, started, time.perf_counter())
         return status
