@@ -11,13 +11,12 @@ from playwright.sync_api import Browser
 from benchmarks.harness import prompts
 from benchmarks.harness.browser import OURS, PLAIN, Layout, ask, chromium, visitors
 from benchmarks.harness.client import Timed, chat, total_speed
-from benchmarks.harness.contest import Comparison, in_turn
+from benchmarks.harness.contest import Comparison, alone, duel, in_turn
 from benchmarks.harness.field import Field
 from benchmarks.harness.server import Server
 from benchmarks.peers.libraries import DecodeLoop
-from benchmarks.rows import DIALS, one
+from benchmarks.rows import SAMPLING, one
 
-SAMPLING = {**DIALS, "top_k": 40}
 LONG_REPLY = 4000
 VISITORS = 8
 
@@ -26,8 +25,8 @@ def overhead(field: Field) -> Iterator[Comparison]:
     bare = DecodeLoop(field.gguf, field.threads)
     with field.tokendial("llama.cpp") as ours, chromium() as browser:
         contenders = {
-            "bare": lambda _: bare.speed(field.tokens),
-            "over SSE": partial(one, ours, field.tokens, SAMPLING),
+            "bare": alone(lambda _: bare.speed(field.tokens), ours),
+            "over SSE": partial(one, field.tokens, SAMPLING, ours),
             "in the page": lambda n: _crowd(browser, ours, OURS, 1, field.tokens, n)[0].speed,
         }
         runs = in_turn(contenders, field.repeats)
@@ -37,19 +36,17 @@ def overhead(field: Field) -> Iterator[Comparison]:
 
 
 def browsers(field: Field) -> Iterator[Comparison]:
+    def visit(server: Server, round: int) -> list[Timed]:
+        layout, count = OURS if server is ours else PLAIN, VISITORS if round else 1
+        return _crowd(browser, server, layout, count, field.tokens, round)
+
     for library in ("llama.cpp", "transformers"):
         with (
             field.tokendial(library) as ours,
             field.chat_interface(library, SAMPLING) as plain,
             chromium() as browser,
         ):
-            contenders = {
-                "ours": partial(_crowd, browser, ours, OURS, VISITORS, field.tokens),
-                "plain": partial(_crowd, browser, plain, PLAIN, VISITORS, field.tokens),
-            }
-            for server, layout in ((ours, OURS), (plain, PLAIN)):  # one visitor warms it up
-                _crowd(browser, server, layout, 1, field.tokens, 0)
-            runs = in_turn(contenders, field.repeats, warm_up=False).values()
+            runs = duel(ours, plain, visit, field.repeats)
         setting, peer = f"{field.name}, {library}", "gr.ChatInterface"
         speeds = [[total_speed(replies) for replies in run] for run in runs]
         waits = [[max(reply.wait for reply in replies) for replies in run] for run in runs]

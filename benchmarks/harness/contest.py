@@ -2,8 +2,12 @@
 
 import statistics
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
+
+from benchmarks.harness.server import Server
 
 T = TypeVar("T")
 HEADER = "| Work | Setting | Tokendial | Peer | Peer's | Ratio | Target | |\n" + "|---" * 8 + "|"
@@ -22,9 +26,39 @@ def in_turn(
     return {name: values[-repeats:] for name, values in results.items()}
 
 
-def summary(values: Sequence[float]) -> str:
+def alone(measure: Callable[[int], T], *idle: Server) -> Callable[[int], T]:
+    """A contender that has the machine to itself."""
+
+    def run(round: int) -> T:
+        with ExitStack() as pauses:
+            for server in idle:
+                pauses.enter_context(server.paused())
+            return measure(round)
+
+    return run
+
+
+def duel(
+    ours: Server, peer: Server, measure: Callable[[Server, int], T], repeats: int
+) -> tuple[list[T], list[T]]:
+    """The same work on two servers, in turn."""
+    contenders = {
+        "ours": alone(partial(measure, ours), peer),
+        "peer": alone(partial(measure, peer), ours),
+    }
+    runs = in_turn(contenders, repeats)
+    return runs["ours"], runs["peer"]
+
+
+def ratios(above: Sequence[float], below: Sequence[float]) -> list[float]:
+    """Round by round, so that a slow minute of the machine's falls on both sides."""
+    return [a / b for a, b in zip(above, below, strict=True)]
+
+
+def summary(values: Sequence[float], digits: int | None = None) -> str:
     """The median, then the lowest and the highest."""
-    digits = 0 if statistics.median(values) >= 100 else 1
+    if digits is None:
+        digits = 0 if statistics.median(values) >= 100 else 1
     middle, low, high = (f"{f(values):,.{digits}f}" for f in (statistics.median, min, max))
     return f"{middle} ({low}–{high})" if len(values) > 1 else middle
 
@@ -42,13 +76,14 @@ class Comparison:
     unit: str = "tok/s"
 
     def __str__(self) -> str:
-        ours, theirs = statistics.median(self.ours), statistics.median(self.theirs)
         if self.unit == "MB":
-            shown, target = f"{ours - theirs:+,.0f} MB", f"≤ +{self.target:g} MB"
-            met = ours - theirs <= self.target
+            excess = max(self.ours) - max(self.theirs)
+            shown, target, met = f"{excess:+,.0f} MB", f"≤ +{self.target:g}", excess <= self.target
         else:
-            ratio = ours / theirs if self.unit == "tok/s" else theirs / ours
-            shown, target, met = f"{ratio:.2f}×", f"≥ {self.target:g}×", ratio >= self.target
+            pair = (self.ours, self.theirs) if self.unit == "tok/s" else (self.theirs, self.ours)
+            gains = ratios(*pair)
+            shown, target = summary(gains, 2), f"≥ {self.target:g}"
+            met = statistics.median(gains) >= self.target
         figures = (f"{summary(values)} {self.unit}" for values in (self.ours, self.theirs))
         cells = self.work, self.setting, next(figures), self.peer, next(figures), shown, target
         return f"| {' | '.join(cells)} | {'met' if met else '**missed**'} |"

@@ -32,6 +32,16 @@ class Field:
     def name(self) -> str:
         return self.model.rpartition("/")[2].removeprefix("SmolLM2-").removesuffix("-Instruct")
 
+    @property
+    def short_tokens(self) -> int:
+        """A reply's length in the rows where a round takes long."""
+        return self.tokens // 2
+
+    @property
+    def quick_repeats(self) -> int:
+        """More rounds in the rows where they take seconds."""
+        return 2 * self.repeats + 1
+
     @cached_property
     def gguf(self) -> Path:
         return fetch_gguf(self.model, EngineOptions(), silent)

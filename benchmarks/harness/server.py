@@ -31,6 +31,15 @@ class Server:
     def megabytes(self) -> float:
         return self.process.memory_info().rss / 1e6
 
+    @contextlib.contextmanager
+    def paused(self) -> Iterator[None]:
+        """An idle server may poll, which would slow whoever is being measured."""
+        self.process.suspend()
+        try:
+            yield
+        finally:
+            self.process.resume()
+
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as listener:
