@@ -111,8 +111,7 @@ def _view(address: int, rows: int, width: int) -> Logits:
 
 def _batch_size(model: Model, options: EngineOptions) -> int:
     """Stop, Ctrl-C and every other reply wait for a step, so on a CPU keep it to a few seconds."""
-    on_gpu = (
-        options.device != "cpu" and options.gpu_layers and llama_cpp.llama_supports_gpu_offload()
-    )
+    if library.uses_gpu(options):
+        return 512
     affordable = 5 * 10**10 * options.threads // llama_cpp.llama_model_n_params(model.handle)
-    return 512 if on_gpu else min(max(affordable // 64 * 64, 64, 2 * options.parallel), 512)
+    return min(max(affordable // 64 * 64, 64, 2 * options.parallel), 512)

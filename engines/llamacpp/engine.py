@@ -14,6 +14,7 @@ from tokendial.engines.llamacpp import library
 from tokendial.engines.llamacpp.backend import LlamaBackend
 from tokendial.engines.llamacpp.model import Model
 from tokendial.engines.llamacpp.tokenizer import GgufTokenizer
+from tokendial.engines.local import huge_pages
 from tokendial.engines.local.backend import CachePlan
 from tokendial.engines.local.engine import LocalEngine
 from tokendial.engines.machine import free_memory
@@ -35,8 +36,14 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
     plan = CachePlan.fit(
         options, context=context, weights=weights, token_bytes=token_bytes, free=free
     )
-    model = Model(path, **placement)
-    backend = LlamaBackend(model, plan, options, weights + plan.capacity * token_bytes)
+    memory = weights + plan.capacity * token_bytes
+    # A mapped file stays in small pages. But it can be paged out, which a tight fit may need.
+    huge = not library.uses_gpu(options) and huge_pages.available() and memory < free * 0.75
+    if huge:
+        placement["load_mode"] = llama_cpp.LLAMA_LOAD_MODE_NONE
+    backend = LlamaBackend(Model(path, **placement), plan, options, memory)
+    if huge:
+        huge_pages.gather()
     return LocalEngine(f"llama.cpp:{source}", backend, tokenizer, card, options)
 
 

@@ -12,6 +12,8 @@ from typing import Any, cast
 import llama_cpp
 from llama_cpp._ctypes_extensions import load_shared_library
 
+from tokendial.engines.options import EngineOptions
+
 log = logging.getLogger(__name__)
 _ERROR = 4  # ggml_log_level
 _GPU = 1  # ggml_backend_dev_type
@@ -38,6 +40,11 @@ def function(library: str, name: str, result: Any, *arguments: Any) -> Callable[
     found = load_shared_library(library, Path(folder))[name]
     found.restype, found.argtypes = result, arguments
     return cast("Callable[..., Any]", found)
+
+
+def uses_gpu(options: EngineOptions) -> bool:
+    wanted = options.device != "cpu" and options.gpu_layers
+    return bool(wanted and llama_cpp.llama_supports_gpu_offload())
 
 
 def free_gpu_memory() -> list[int]:
