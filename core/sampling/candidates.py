@@ -34,14 +34,19 @@ class Candidates:
 
     def find(self, tokens: Ids) -> tuple[Ids, NDArray[np.bool_]]:
         """The places of those `tokens` that are candidates, and which of `tokens` they are."""
-        places = np.searchsorted(self.ids, tokens).clip(max=len(self) - 1)
+        places = self.ids[:-1].searchsorted(tokens)
         present = self.ids[places] == tokens
         return places[present], present
 
     def probabilities(self) -> Logits:
-        weights: Logits = np.exp(self.logits - self.logits.max())
+        weights: Logits = np.exp(self.logits - peak(self.logits))
         weights /= weights.sum()
         return weights
+
+
+def peak(values: Logits) -> np.float32:
+    """The largest value, or NaN if there is one. `max` takes three times as long to start."""
+    return cast("np.float32", values[values.argmax()])
 
 
 def largest(values: Logits, count: int) -> Ids:

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from tokendial.core.events import Logits
-from tokendial.core.sampling.candidates import Candidates, Ids, largest
+from tokendial.core.sampling.candidates import Candidates, Ids, largest, peak
 
 COLDEST = 1e-6  # a lower temperature is greedy, and dividing by it could overflow
 
@@ -21,7 +21,7 @@ def top_p(candidates: Candidates, p: float) -> Candidates:
 
 
 def min_p(candidates: Candidates, p: float) -> Candidates:
-    return candidates.keep(candidates.logits >= candidates.logits.max() + math.log(p))
+    return candidates.keep(candidates.logits >= peak(candidates.logits) + math.log(p))
 
 
 def typical_p(candidates: Candidates, p: float) -> Candidates:
@@ -51,7 +51,7 @@ def xtc(candidates: Candidates, threshold: float) -> Candidates:
 def temperature(candidates: Candidates, value: float) -> Candidates:
     if value < COLDEST:
         return candidates.keep(candidates.logits.argmax(axis=0, keepdims=True))
-    return Candidates(candidates.ids, (candidates.logits - candidates.logits.max()) / value)
+    return Candidates(candidates.ids, (candidates.logits - peak(candidates.logits)) / value)
 
 
 def dynamic_temperature(

@@ -1,12 +1,13 @@
 """Reading a row of logits as the model gave it, before any dial."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from tokendial.core.errors import GenerationError
 from tokendial.core.events import Alternative, Logits
-from tokendial.core.sampling.candidates import largest
+from tokendial.core.sampling.candidates import largest, peak
 
 BROKEN = (
     "The model produced NaN or infinite logits. Its weights may be damaged, or its number type "
@@ -17,7 +18,7 @@ LOWEST_LOGPROB = -9999.0  # JSON has no infinity
 
 def repair(logits: Logits) -> bool:
     """Make a row safe to sample, in place: a NaN is never drawn. Returns whether it was broken."""
-    if np.isfinite(logits.max()):
+    if math.isfinite(peak(logits)):
         return False
     np.nan_to_num(logits, copy=False, nan=-np.inf, posinf=1e4, neginf=-np.inf)
     if logits.max() == -np.inf:
@@ -30,9 +31,9 @@ def read_logprobs(
 ) -> tuple[float, tuple[Alternative, ...]]:
     """The log-probability of `token`, and the likeliest `alternatives`."""
     best = largest(logits, max(alternatives, 1)).tolist()
-    peak = logits[best[0]]
-    shifted = logits - peak
-    total = float(peak) + float(np.log(np.exp(shifted, out=shifted).sum()))
+    top = logits[best[0]]
+    shifted = logits - top
+    total = float(top) + float(np.log(np.exp(shifted, out=shifted).sum()))
 
     def logprob(token: int) -> float:
         return max(float(logits[token]) - total, LOWEST_LOGPROB)

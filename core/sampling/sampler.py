@@ -10,7 +10,7 @@ from tokendial.core.errors import GenerationError
 from tokendial.core.events import Logits
 from tokendial.core.sampling import filters, penalties
 from tokendial.core.sampling.banned import BannedWords
-from tokendial.core.sampling.candidates import Candidates
+from tokendial.core.sampling.candidates import Candidates, peak
 from tokendial.core.sampling.history import History
 from tokendial.core.sampling.noise import Noise
 from tokendial.core.tokenizer import Tokenizer
@@ -136,7 +136,7 @@ class Sampler:
 def _ban(candidates: Candidates, tokens: Sequence[int], dial: str) -> Candidates:
     logits = candidates.logits.copy()
     logits[candidates.find(np.array(tokens, dtype=np.intp))[0]] = -np.inf
-    if logits.max() == -np.inf:
+    if peak(logits) == -np.inf:
         raise GenerationError(
             f"No token is left to choose: {dial} rules out all that could follow."
         )
