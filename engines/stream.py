@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import threading
 import time
 from collections.abc import AsyncGenerator, Callable, Generator
@@ -14,6 +15,9 @@ from tokendial.core.reply import Reply
 
 Outcome = Finish | TokendialError
 Arguments = TypeVarTuple("Arguments")
+MOST_STRETCH = 2.5
+"""How many times longer a reader's interval gets when many are reading."""
+_paced: set["Stream"] = set()
 
 
 class Stream:
@@ -77,8 +81,12 @@ class Stream:
                         self._changed.wait_for(lambda: self.ended, pause)
 
     async def abatches(self, interval: float = 0.0) -> AsyncGenerator[list[Event], None]:
-        """`batches`, for an event loop."""
-        with self:
+        """`batches`, for an event loop.
+
+        Each wake-up takes a core from the model. So readers with an `interval` share a beat, and
+        the more they are, the slower it gets.
+        """
+        with self, self._among_paced(interval):
             while True:
                 await self._news()
                 with self._changed:
@@ -200,14 +208,24 @@ class Stream:
             self._wake = lambda: loop.call_soon_threadsafe(arrived.set)
         await arrived.wait()
 
-    async def _rest(self, seconds: float) -> None:
-        """Sleep, unless the stream ends first: its last tokens are not held back."""
+    @contextlib.contextmanager
+    def _among_paced(self, interval: float) -> Generator[None, None, None]:
+        if interval:
+            _paced.add(self)
+        try:
+            yield
+        finally:
+            _paced.discard(self)
+
+    async def _rest(self, interval: float) -> None:
+        """Sleep until a beat, unless the stream ends first: its last tokens are not held back."""
         loop, rested = asyncio.get_running_loop(), asyncio.Event()
         with self._changed:
             if self.ended:
                 return
             self._wake_at_end = lambda: loop.call_soon_threadsafe(rested.set)
-        alarm = loop.call_later(seconds, rested.set)
+        beat = interval * min(math.sqrt(len(_paced)), MOST_STRETCH)
+        alarm = loop.call_at(round(loop.time() / beat + 1) * beat, rested.set)
         try:
             await rested.wait()
         finally:
