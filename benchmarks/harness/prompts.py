@@ -88,5 +88,5 @@ def history(turns: int, tokens: int, key: object) -> Conversation:
 
 
 def rewrite() -> Conversation:
-    ask = "Copy this notice word for word, but change March to April."
-    return [{"role": "user", "content": f"{ask}\n\n{PASTED}"}]
+    ask = "Repeat the text above exactly, replacing March with April."
+    return [{"role": "user", "content": f"{PASTED}\n\n{ask}"}]

@@ -2,11 +2,11 @@
 
 from itertools import cycle, islice
 
-DRAFT = 15
-"""A batch of 16 costs little more than one of 4, so a draft is long or not worth making."""
-PAYS_OFF = 6
-"""About how many single steps the check of a draft costs on a CPU."""
-PATIENCE = 4
+SHORT, LONG = 7, 15
+"""With the token before it, a draft fills whole tiles of four. A long one needs as long a run."""
+PAYS_OFF = 4
+"""About how many single steps the check of a short draft costs on a CPU."""
+PATIENCE = 3
 
 
 class PromptLookup:
@@ -46,5 +46,6 @@ class PromptLookup:
         if self._cursor is None or self._streak < self._patience or most < PAYS_OFF:
             return []
         self._drafted_at = len(tokens)
+        length = LONG if self._streak > LONG else SHORT
         # Past the end of the text, the guess is that it goes round again.
-        return list(islice(cycle(tokens[self._cursor :]), min(DRAFT, most)))
+        return list(islice(cycle(tokens[self._cursor :]), min(length, most)))
