@@ -38,7 +38,7 @@ def overhead(field: Field) -> Iterator[Comparison]:
 def browsers(field: Field) -> Iterator[Comparison]:
     def visit(server: Server, round: int) -> list[Timed]:
         layout, count = OURS if server is ours else PLAIN, VISITORS if round else 1
-        return _crowd(browser, server, layout, count, field.tokens, round)
+        return _crowd(browser, server, layout, count, field.short_tokens, round)
 
     for library in ("llama.cpp", "transformers"):
         with (

@@ -43,9 +43,9 @@ def llama_one(field: Field) -> Iterator[Comparison]:
             contenders = {
                 "ours": alone(partial(one, field.tokens, dials, ours), peer),
                 "llama-server": alone(partial(one, field.tokens, dials, peer), ours),
-                "llama-bench": alone(lambda n: n and field.llama_bench(PROMPT_TOKENS), ours, peer),
+                "llama-bench": alone(lambda _: field.llama_bench(PROMPT_TOKENS), ours, peer),
             }
-            runs = in_turn(contenders, field.quick_repeats)
+            runs = in_turn(contenders, field.close_repeats)
             for name, target in (("llama-server", 1.0), ("llama-bench", 0.95)):
                 yield Comparison("One stream", setting, runs["ours"], name, runs[name], target)
 
@@ -53,7 +53,7 @@ def llama_one(field: Field) -> Iterator[Comparison]:
 def llama_eight(field: Field) -> Iterator[Comparison]:
     with field.tokendial("llama.cpp") as ours, field.llama_server() as peer:
         for setting, dials in settings(field):
-            a, b = duel(ours, peer, partial(many, 8, 0, field.tokens, dials), field.repeats)
+            a, b = duel(ours, peer, partial(many, 8, 0, field.tokens, dials), field.close_repeats)
             yield Comparison("8 streams", setting, a, "llama-server -np 8", b, 1.1)
         a, b = [ours.megabytes()], [peer.megabytes()]
         yield Comparison("Memory, 8 streams", field.name, a, "llama-server", b, 300, "MB")
@@ -124,7 +124,7 @@ def new_visitor(field: Field) -> Iterator[Comparison]:
         return chat(ours, [*messages, *prompts.story(round)], max_tokens=2, **SAMPLING).wait
 
     with field.tokendial("llama.cpp") as ours:
-        contenders = {"known": partial(arrive, "known"), "cold": lambda n: n and arrive(n, n)}
+        contenders = {"known": partial(arrive, "known"), "cold": lambda n: arrive(n, n)}
         a, b = in_turn(contenders, field.repeats).values()
     work = "First token, known system prompt"
     yield Comparison(work, field.name, a, "our cold start", b, 10, "ms")
@@ -139,7 +139,7 @@ def rewriting(field: Field) -> Iterator[Comparison]:
         field.tokendial("llama.cpp") as fast,
         field.tokendial("llama.cpp", "--no-speculate") as plain,
     ):
-        guessed, decoded = duel(fast, plain, copy, field.quick_repeats)
+        guessed, decoded = duel(fast, plain, copy, field.close_repeats)
     same = sum(a.text == b.text for a, b in zip(guessed, decoded, strict=True))
     setting = f"{field.name}, same text in {same} of {len(guessed)}"
     a, b = ([reply.speed for reply in replies] for replies in (guessed, decoded))
@@ -150,10 +150,11 @@ def curve(field: Field) -> Iterator[str]:
     yield f"\n| Streams, {field.name} | Tokendial, tok/s | llama-server, tok/s | Ratio |"
     yield "|---" * 4 + "|"
     wide = ["--parallel", 64, "--cache-tokens", 32768]
-    with field.tokendial("llama.cpp", *wide) as ours, field.llama_server(slots=64) as peer:
+    with field.tokendial("llama.cpp", *wide) as ours:
         for count in (1, 2, 4, 8, 16, 32, 64):
             load = partial(many, count, 0, field.short_tokens // 2, SAMPLING)
-            a, b = duel(ours, peer, load, field.repeats)
+            with field.llama_server(slots=count) as peer:
+                a, b = duel(ours, peer, load, field.repeats)
             yield f"| {count} | {summary(a)} | {summary(b)} | {summary(ratios(a, b), 2)} |"
 
 

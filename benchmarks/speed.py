@@ -38,7 +38,7 @@ def main() -> None:
         metavar="ROW",
         help=f"any of {', '.join(ROWS)}",
     )
-    parser.add_argument("--models", nargs="+", default=MODELS)
+    parser.add_argument("--models", nargs="+", default=MODELS, help="the curve uses the first")
     parser.add_argument("--llama-bin", type=Path, help="a folder with llama-server and llama-bench")
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--tokens", type=int, default=128, help="in each reply")
@@ -52,7 +52,7 @@ def main() -> None:
     ]
     print(HEADER)
     for row in args.rows:
-        for field in fields:
+        for field in fields[:1] if row == "curve" else fields:
             for line in ROWS[row](field):
                 print(line, flush=True)
 

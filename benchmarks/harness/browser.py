@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
-import psutil
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.harness.client import Timed
@@ -61,7 +59,6 @@ def visitors(
             if layout is OURS:
                 page.wait_for_function("!location.search")
         time.sleep(1)
-        _give_way()
         yield pages
 
 
@@ -80,13 +77,3 @@ def ask(pages: Sequence[Page], layout: Layout, texts: Sequence[str], tokens: int
         text = page.locator(layout.reply).last.inner_text()
         replies.append(Timed(text, tokens, *(times[at] / 1000 for at in ("sent", "first", "last"))))
     return replies
-
-
-def _give_way() -> None:
-    """A visitor's browser has a machine of its own. Here it shares ours, at the lowest priority."""
-    if not hasattr(os, "setpriority"):
-        return
-    for process in psutil.Process().children(recursive=True):
-        with contextlib.suppress(psutil.Error, OSError):
-            for thread in process.threads() if "chrom" in process.name() else ():
-                os.setpriority(os.PRIO_PROCESS, thread.id, 19)

@@ -38,8 +38,8 @@ class Field:
         return self.tokens // 2
 
     @property
-    def quick_repeats(self) -> int:
-        """More rounds in the rows where they take seconds."""
+    def close_repeats(self) -> int:
+        """More rounds for the rows that are close."""
         return 2 * self.repeats + 1
 
     @cached_property
@@ -53,20 +53,22 @@ class Field:
 
     def llama_server(self, slots: int = 8) -> Running:
         command = [self._program("llama-server"), "-m", self.gguf, "-t", self.threads]
-        cache = ["-np", slots, "-c", CONTEXT * min(slots, 8), "--kv-unified"]
-        return serving([*command, *cache], "/health", ignore_eos=True, min_p=0)
+        cache = ["-np", slots, "-c", CONTEXT * min(slots, 8), "--no-kv-unified"]
+        best = ["--cache-ram", 0, "--load-mode", "none"]  # each slot keeps its own prompt
+        return serving([*command, *cache, *best], "/health", ignore_eos=True, min_p=0)
 
     def llama_bench(self, depth: int) -> float:
         command = [self._program("llama-bench"), "-m", self.gguf, "-t", self.threads, "-o", "json"]
-        work = ["-p", 0, "-n", self.tokens, "-d", depth, "-r", 1]
+        work = ["--load-mode", "none", "-p", 0, "-n", self.tokens, "-d", depth, "-r", 1]
         output = subprocess.run([*map(str, command + work)], capture_output=True, check=True)
         return json.loads(output.stdout)[0]["avg_ts"]
 
     def llama_cpp_python(self) -> Running:
         command = [sys.executable, "-m", "llama_cpp.server", "--model", self.gguf]
         threads = ["--n_threads", self.threads, "--n_threads_batch", self.threads]
-        best = ["--flash_attn", True, "--logits_all", False, "--verbose", False]
-        patient = ["--interrupt_requests", False]  # or each request would cut the last one off
+        best = ["--flash_attn", True, "--logits_all", False, "--use_mmap", False]
+        # Or each request would cut the last one off.
+        patient = ["--interrupt_requests", False, "--verbose", False]
         no_end = {"logit_bias": {"2": -100}, "min_p": 0, "repeat_penalty": 1}
         return serving([*command, *threads, *best, *patient], "/v1/models", **no_end)
 
@@ -79,8 +81,9 @@ class Field:
     def chat_interface(self, library: str, dials: dict[str, Any]) -> Running:
         model = self.gguf if library == "llama.cpp" else self.model
         command = [sys.executable, "-m", "benchmarks.peers.chat_interface", library, model]
-        work = ["--tokens", self.tokens, "--dials", json.dumps(dials)]
-        return serving([*command, *work, "--threads", self.threads, "--dtype", self.dtype], "/")
+        work = ["--tokens", self.short_tokens, "--dials", json.dumps(dials)]
+        threads = max(self.threads - 1, 1)  # its best: a thread that shares a core stalls the rest
+        return serving([*command, *work, "--threads", threads, "--dtype", self.dtype], "/")
 
     def _program(self, name: str) -> Path:
         if self.llama_bin is None:

@@ -7,7 +7,7 @@ also Gradio's default.
 import argparse
 import json
 from collections.abc import Iterator
-from threading import Thread
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import gradio as gr
 
@@ -27,7 +27,8 @@ def main() -> None:
         from llama_cpp import Llama
 
         threads = {"n_threads": args.threads, "n_threads_batch": args.threads}
-        llama = Llama(args.model, n_ctx=4096, flash_attn=True, verbose=False, **threads)
+        best = {"flash_attn": True, "use_mmap": False, "verbose": False}
+        llama = Llama(args.model, n_ctx=4096, **best, **threads)
 
         def pieces(messages: list) -> Iterator[str]:
             endless = {"max_tokens": args.tokens, "logit_bias": {llama.token_eos(): -100}}
@@ -39,12 +40,12 @@ def main() -> None:
         from transformers import TextIteratorStreamer
 
         model = Generate(args.model, args.dtype, args.threads)
+        worker = ThreadPoolExecutor(1)  # a thread for each reply would start an OpenMP pool each
 
         def pieces(messages: list) -> Iterator[str]:
             streamer = TextIteratorStreamer(model.tokenizer, skip_prompt=True)
-            Thread(
-                target=model.run, args=(messages, streamer, args.tokens), kwargs=args.dials
-            ).start()
+            run = worker.submit(model.run, messages, streamer, args.tokens, **args.dials)
+            run.add_done_callback(Future.result)  # which logs a failure
             return streamer
 
     def answer(message: str, history: list) -> Iterator[str]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness.client import Conversation
+from tokendial.engines.local import huge_pages
 
 PROMPT_TOKENS = 48
 """About what a story prompt takes, with its template."""
@@ -17,9 +18,9 @@ class DecodeLoop:
         import llama_cpp
 
         self._library = llama_cpp
-        self._llama = llama_cpp.Llama(
-            str(gguf), n_threads=threads, n_threads_batch=threads, flash_attn=True, verbose=False
-        )
+        settings = {"n_threads": threads, "n_threads_batch": threads, "flash_attn": True}
+        self._llama = llama_cpp.Llama(str(gguf), **settings, use_mmap=False, verbose=False)
+        huge_pages.gather()  # as Tokendial does, so that only its overhead differs
 
     def speed(self, tokens: int) -> float:
         import numpy as np
