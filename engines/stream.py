@@ -224,7 +224,7 @@ class Stream:
             if self.ended:
                 return
             self._wake_at_end = lambda: loop.call_soon_threadsafe(rested.set)
-        beat = interval * min(math.sqrt(len(_paced)), MOST_STRETCH)
+        beat = interval * min(math.sqrt(len(_paced) or 1), MOST_STRETCH)
         alarm = loop.call_at(round(loop.time() / beat + 1) * beat, rested.set)
         try:
             await rested.wait()

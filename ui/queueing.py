@@ -21,7 +21,7 @@ def lighten_queue(blocks: gr.Blocks) -> None:
     blocks.state_session_capacity = SESSIONS
     queue = blocks.queue()._queue
     queue.sleep_when_free = IDLE_POLL  # or it wakes every millisecond
-    queue.push = _Dispatcher(queue).push  # type: ignore[method-assign]
+    queue.push = _Dispatcher(queue).push
     queue.progress_update_sleep_when_free = 1  # nothing here uses gr.Progress
     # After every event it would summarise the last 10,000 with pandas, for a page that is off.
     queue.ANAYLTICS_CACHE_FREQUENCY = sys.maxsize
@@ -30,7 +30,8 @@ def lighten_queue(blocks: gr.Blocks) -> None:
 class _Dispatcher:
     """Starts an event when it arrives, where Gradio would find it at its next poll.
 
-    It runs Gradio's own loop again, on this view of the queue, which stops when it is empty.
+    It runs a second copy of Gradio's loop, and stands in for the queue there. That copy ends when
+    no event waits, and its clean-up is disarmed, since the real queue goes on.
     """
 
     sleep_when_free = BACKLOG_POLL
@@ -52,10 +53,10 @@ class _Dispatcher:
 
     @stopped.setter
     def stopped(self, _: bool) -> None:
-        """The end of this loop is not the end of the queue."""
+        pass
 
     def _cancel_asyncio_tasks(self) -> None:
-        """Nor of the events that it started."""
+        pass
 
     def __len__(self) -> int:
         return len(self._queue)

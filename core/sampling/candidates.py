@@ -45,7 +45,7 @@ class Candidates:
 
 
 def peak(values: Logits) -> np.float32:
-    """The largest value, or NaN if there is one. `max` takes three times as long to start."""
+    """The largest value, or NaN if any value is. With cold caches, `max` takes twice as long."""
     return cast("np.float32", values[values.argmax()])
 
 

@@ -36,12 +36,12 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
     plan = CachePlan.fit(
         options, context=context, weights=weights, token_bytes=token_bytes, free=free
     )
-    memory = weights + plan.capacity * token_bytes
     # A mapped file stays in small pages. But it can be paged out, which a tight fit may need.
-    huge = not library.uses_gpu(options) and huge_pages.available() and memory < free * 0.75
+    huge = not library.uses_gpu(options) and huge_pages.available() and weights < free / 4
     if huge:
         placement["load_mode"] = llama_cpp.LLAMA_LOAD_MODE_NONE
-    backend = LlamaBackend(Model(path, **placement), plan, options, memory)
+    model = Model(path, **placement)
+    backend = LlamaBackend(model, plan, options, weights + plan.capacity * token_bytes)
     if huge:
         huge_pages.gather()
     return LocalEngine(f"llama.cpp:{source}", backend, tokenizer, card, options)

@@ -20,8 +20,8 @@ from tokendial.engines.llamacpp import library
 Option = TypeVar("Option")
 WIDEST = 15
 """Beyond this, the tiles' reuse of each weight wins anyway."""
-CURIOSITY = 0.01
-"""The share of time that may be lost to checking whether a slower option is still slower."""
+CURIOSITY = 0.005
+"""The share of working time that may be lost to checking that a slower option is still slower."""
 
 
 @dataclass(slots=True)
@@ -36,21 +36,26 @@ class Chooser(Generic[Option]):
     def __init__(self, options: Sequence[Option]) -> None:
         self._records = {option: _Record() for option in options}
         self._last: Option | None = None
+        self._worked = 0.0  # its clock, which stands still between replies
 
-    def choose(self, now: float) -> Option:
+    def choose(self) -> Option:
         best = min(self._records, key=lambda option: self._records[option].seconds)
         fastest = self._records[best].seconds
+        if not fastest:  # it has never been tried
+            return best
         for option, record in self._records.items():
-            if (now - record.tried_at) * CURIOSITY > record.seconds - fastest and option != best:
+            loss = min(record.seconds - fastest, 2 * fastest)  # more was probably one stall
+            if (self._worked - record.tried_at) * CURIOSITY > loss and option != best:
                 return option
         return best
 
-    def note(self, option: Option, started: float, ended: float) -> None:
-        record, seconds = self._records[option], ended - started
+    def note(self, option: Option, seconds: float) -> None:
+        record = self._records[option]
+        self._worked += seconds
         # A fresh look outweighs an old figure. In a run of one option, one slow step says little.
         weight = 0.15 if option == self._last else 0.8
         record.seconds += (weight if record.seconds else 1) * (seconds - record.seconds)
-        record.tried_at, self._last = ended, option
+        record.tried_at, self._last = self._worked, option
 
 
 class _Way(NamedTuple):
@@ -73,14 +78,14 @@ class Tuner:
         """`replies` is the batch's size if it is one token each for some replies, or else 0."""
         chooser = self._choosers.get(replies)
         started = time.perf_counter()
-        way = chooser.choose(started) if chooser else self._usual
+        way = chooser.choose() if chooser else self._usual
         if way != self._way:
             self._way = way
             self._use_rows(way.by_rows)
             llama_cpp.llama_set_n_threads(self._context, way.threads, way.threads)
         status: int = llama_cpp.llama_decode(self._context, batch)
         if chooser:
-            chooser.note(way, started, time.perf_counter())
+            chooser.note(way, time.perf_counter() - started)
         return status
 
 

@@ -28,8 +28,8 @@ def available() -> bool:
 def gather() -> None:
     """Move what the process holds into huge pages, where the kernel has some to give.
 
-    Neither llama.cpp nor torch says where its buffers are, so this takes every large mapping. It
-    leaves out mapped files and memory that was never written, and binds no later allocation.
+    llama.cpp does not say where its buffers are, so this takes every large mapping. It leaves out
+    mapped files and each 2 MB in which nothing was written, and binds no later allocation.
     """
     if available():
         for span in _OWN_MEMORY.findall(Path("/proc/self/maps").read_bytes()):

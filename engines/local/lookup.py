@@ -3,9 +3,9 @@
 from itertools import cycle, islice
 
 SHORT, LONG = 7, 15
-"""With the token before it, a draft fills whole tiles of four. A long one needs as long a run."""
-PAYS_OFF = 4
-"""About how many single steps the check of a short draft costs on a CPU."""
+"""A draft's lengths. With the token before it, each fills whole tiles of four."""
+COST = {SHORT: 4, LONG: 6}
+"""About how many single steps the check of a draft takes on a CPU."""
 PATIENCE = 3
 
 
@@ -22,7 +22,7 @@ class PromptLookup:
         self._cursor: int | None = None
         self._streak = 0
         self._patience = PATIENCE
-        self._drafted_at: int | None = None
+        self._break_even: int | None = None
 
     def advance(self) -> None:
         """The list of tokens has grown by one."""
@@ -39,13 +39,13 @@ class PromptLookup:
     def draft(self, most: int) -> list[int]:
         """Call it once a step."""
         tokens = self._tokens
-        if self._drafted_at is not None:
-            paid_off = len(tokens) - self._drafted_at >= PAYS_OFF
+        if self._break_even is not None:
+            paid_off = len(tokens) >= self._break_even
             self._patience = PATIENCE if paid_off else 2 * self._patience
-            self._drafted_at = None
-        if self._cursor is None or self._streak < self._patience or most < PAYS_OFF:
+            self._break_even = None
+        if self._cursor is None or self._streak < self._patience or most < COST[SHORT]:
             return []
-        self._drafted_at = len(tokens)
         length = LONG if self._streak > LONG else SHORT
+        self._break_even = len(tokens) + COST[length]
         # Past the end of the text, the guess is that it goes round again.
         return list(islice(cycle(tokens[self._cursor :]), min(length, most)))

@@ -90,3 +90,27 @@ def test_the_end_of_a_reply_cuts_the_pause_between_batches_short():
         return [len(batch) async for batch in stream.abatches(interval=3600)]
 
     assert asyncio.run(read()) == [1, 1]
+
+
+@pytest.mark.parametrize(("readers", "beat"), [(1, 100), (4, 200), (50, 250)])
+def test_readers_share_a_beat_that_slows_as_they_get_more(readers, beat, monkeypatch):
+    async def alarms():
+        loop, times = asyncio.get_running_loop(), []
+        call_at = loop.call_at
+        monkeypatch.setattr(loop, "call_at", lambda at, f: times.append(at) or call_at(at, f))
+        streams = [Stream() for _ in range(readers)]
+        batches = [stream.abatches(interval=100) for stream in streams]
+        for stream, reader in zip(streams, batches, strict=True):
+            stream.put(Token("a"))
+            await anext(reader)
+        resting = [asyncio.ensure_future(anext(reader)) for reader in batches]
+        await asyncio.sleep(0)
+        for stream, reader, rest in zip(streams, batches, resting, strict=True):
+            stream.put(Finish("stop"))
+            await rest
+            await reader.aclose()
+        return [at % beat for at in times], times[0] - loop.time()
+
+    offbeats, wait = asyncio.run(alarms())
+    assert offbeats == [0] * readers
+    assert 0.49 * beat < wait <= 1.5 * beat

@@ -51,20 +51,22 @@ print(sorted({{"torch", "transformers", "gradio"}} & set(sys.modules)))
 
 
 def test_the_faster_option_is_kept_at_little_cost_and_dropped_when_it_slows():
-    chooser, now = Chooser(["many", "few"]), 0
+    chooser = Chooser(["many", "few"])
 
     def mean_step(**costs):
-        nonlocal now
-        began = now
-        for _ in range(4000):
-            option = chooser.choose(now)
-            chooser.note(option, now, now := now + costs[option])
-        return (now - began) / 4000
+        total = 0
+        for _ in range(8000):
+            option = chooser.choose()
+            chooser.note(option, costs[option])
+            total += costs[option]
+        return total / 8000
 
-    assert mean_step(many=1, few=2) < 1.02
-    assert mean_step(many=9, few=2) < 2.05
+    assert mean_step(many=1, few=2) < 1.01
+    assert mean_step(many=9, few=2) < 2.02
     assert mean_step(many=1, few=2) < 1.15
-    assert mean_step(many=1, few=2) < 1.02
+    assert mean_step(many=1, few=2) < 1.01
+    chooser.note("many", 1000)  # one stall does not rule it out for long
+    assert mean_step(many=1, few=2) < 1.3
 
 
 @pytest.mark.skipif(
