@@ -59,10 +59,14 @@ def serving(command: Sequence[object], ready: str, **extras: Any) -> Iterator[Se
             deadline = time.monotonic() + START_SECONDS
             while not _answers(server.url + ready):
                 if child.poll() is not None or time.monotonic() > deadline:
-                    log.seek(0)
-                    sys.exit(f"{words[0]} did not start:\n{log.read().decode()[-2000:]}")
+                    sys.exit(f"{words[0]} did not start.")
                 time.sleep(0.2)
             yield server
+        except (Exception, SystemExit):
+            log.seek(0)
+            said = log.read().decode(errors="replace")[-2000:]
+            print(f"{words[0]} (status {child.poll()}) last said:\n{said}", file=sys.stderr)
+            raise
         finally:
             child.terminate()
             try:
