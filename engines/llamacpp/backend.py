@@ -12,7 +12,8 @@ from tokendial.core.errors import GenerationError, ModelError
 from tokendial.core.events import Logits
 from tokendial.engines.llamacpp import library, tuning
 from tokendial.engines.llamacpp.model import Model
-from tokendial.engines.local.backend import Backend, CachePlan, Chunk
+from tokendial.engines.llamacpp.regrouping import Regrouper
+from tokendial.engines.local.backend import MAX_SLOTS, Backend, CachePlan, Chunk
 from tokendial.engines.options import EngineOptions
 
 NOT_CAUSAL = "This GGUF is an encoder, embedding or diffusion model. Name one that writes text."
@@ -31,12 +32,16 @@ class LlamaBackend(Backend):
         )
         if not self.rewinds:  # each slot holds a whole recurrent state, used or not
             plan = replace(plan, slots=options.parallel)
+        self._window = llama_cpp.llama_model_n_swa(handle)
+        plain = self.rewinds and not self._window and options.dtype != "float32"
+        regroups = plain and 1 < options.parallel < MAX_SLOTS and not library.uses_gpu(options)
+        if regroups:  # which takes a sequence of its own
+            plan = replace(plan, slots=min(plan.slots, MAX_SLOTS - 1))
         self.plan, self.memory = plan, memory
         self.batch = _batch_size(model, options)
-        self._window = llama_cpp.llama_model_n_swa(handle)
         params = llama_cpp.llama_context_default_params()
         params.n_ctx = plan.capacity
-        params.n_seq_max = plan.slots
+        params.n_seq_max = plan.slots + regroups
         params.n_batch = params.n_ubatch = self.batch
         params.n_threads = params.n_threads_batch = options.threads
         params.type_k = params.type_v = _CACHE_TYPES[options.dtype]
@@ -59,10 +64,13 @@ class LlamaBackend(Backend):
             raise ModelError(NOT_CAUSAL)
         self._cache = cache
         self._tuner = tuning.tuner_for(context, options.threads)
+        self._regrouper = Regrouper(context, spare=plan.slots) if regroups else None
         self._batch = llama_cpp.llama_batch_init(self.batch, 0, 1)
         self._width = llama_cpp.llama_vocab_n_tokens(llama_cpp.llama_model_get_vocab(model.handle))
 
     def evaluate(self, chunks: Sequence[Chunk]) -> Logits:
+        if self._regrouper:
+            self._regrouper.before(chunks)
         batch, at = self._batch, 0
         tokens, positions, wanted = batch.token, batch.pos, batch.logits
         counts, slots = batch.n_seq_id, batch.seq_id
