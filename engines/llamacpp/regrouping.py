@@ -41,8 +41,9 @@ class Regrouper:
     def _lift(self, slot: int, start: int) -> ctypes.Array[ctypes.c_uint8]:
         """Take a slot's last tokens out of the cache."""
         self._hand_over(slot, self._spare, start)
-        tail = (ctypes.c_uint8 * llama_cpp.llama_state_seq_get_size(self._context, self._spare))()
-        llama_cpp.llama_state_seq_get_data(self._context, tail, len(tail), self._spare)
+        size: int = llama_cpp.llama_state_seq_get_size(self._context, self._spare)
+        tail = (ctypes.c_uint8 * size)()
+        llama_cpp.llama_state_seq_get_data(self._context, tail, size, self._spare)
         llama_cpp.llama_memory_seq_rm(self._cache, self._spare, -1, -1)
         return tail
 
