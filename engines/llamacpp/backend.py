@@ -1,9 +1,11 @@
 """A llama.cpp context, as the scheduler's backend."""
 
 import ctypes
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
+from itertools import takewhile
 
 import llama_cpp
 import numpy as np
@@ -39,6 +41,7 @@ class LlamaBackend(Backend):
             plan = replace(plan, slots=min(plan.slots, MAX_SLOTS - 1))
         self.plan, self.memory = plan, memory
         self.batch = _batch_size(model, options)
+        self._pass_cost = _pass_cost(model, options)
         params = llama_cpp.llama_context_default_params()
         params.n_ctx = plan.capacity
         params.n_seq_max = plan.slots + regroups
@@ -71,6 +74,16 @@ class LlamaBackend(Backend):
     def evaluate(self, chunks: Sequence[Chunk]) -> Logits:
         if self._regrouper:
             self._regrouper.before(chunks)
+        # llama.cpp keeps sequences apart only if their chunks are equally long. In a mixed batch,
+        # every token attends to every reply's cache, and a mask discards the result.
+        replies = list(takewhile(lambda chunk: len(chunk.tokens) == 1, chunks))
+        if prompts := chunks[len(replies) :]:
+            pairs = sum(len(c.tokens) for c in chunks) * sum(reply.start for reply in replies)
+            if pairs > self._pass_cost:
+                return np.concatenate([self._decode(replies).copy(), self._decode(prompts)])
+        return self._decode(chunks)
+
+    def _decode(self, chunks: Sequence[Chunk]) -> Logits:
         batch, at = self._batch, 0
         tokens, positions, wanted = batch.token, batch.pos, batch.logits
         counts, slots = batch.n_seq_id, batch.seq_id
@@ -123,3 +136,13 @@ def _batch_size(model: Model, options: EngineOptions) -> int:
         return 512
     affordable = 5 * 10**10 * options.threads // llama_cpp.llama_model_n_params(model.handle)
     return min(max(affordable // 64 * 64, 64, 2 * options.parallel), 512)
+
+
+def _pass_cost(model: Model, options: EngineOptions) -> float:
+    """How many pairs of a token and a cached token cost as much as reading the weights again."""
+    if library.uses_gpu(options):
+        return math.inf
+    handle = model.handle
+    pair: int = 2 * llama_cpp.llama_model_n_layer(handle) * llama_cpp.llama_model_n_embd(handle)
+    weights: int = llama_cpp.llama_model_n_params(handle)
+    return 4 * weights / pair  # a CPU reads them in the time it multiplies four tokens by them

@@ -1,0 +1,64 @@
+import math
+from contextlib import closing
+
+import llama_cpp
+import numpy as np
+import pytest
+
+from tests.support.models import SMALL
+from tokendial.engines import EngineOptions
+from tokendial.engines.llamacpp.backend import LlamaBackend
+from tokendial.engines.llamacpp.model import Model
+from tokendial.engines.local.backend import CachePlan, Chunk
+from tokendial.engines.models.gguf import fetch_gguf
+from tokendial.engines.progress import silent
+
+
+@pytest.fixture
+def backend(data_dir):
+    options = EngineOptions(data_dir=data_dir, device="cpu")
+    model = Model(fetch_gguf(SMALL, options, silent), n_gpu_layers=0)
+    plan = CachePlan(context=512, capacity=1024, slots=3)
+    with closing(LlamaBackend(model, plan, options, 0)) as backend:
+        backend._tuner = None  # its kernels round differently
+        yield backend
+
+
+@pytest.fixture
+def passes(monkeypatch):
+    sizes, decode = [], llama_cpp.llama_decode
+
+    def count(context, batch):
+        sizes.append(batch.n_tokens)
+        return decode(context, batch)
+
+    monkeypatch.setattr(llama_cpp, "llama_decode", count)
+    return sizes
+
+
+def two_replies_and_a_prompt(backend, history, outputs=1):
+    for slot in (0, 1):
+        backend.evaluate([Chunk(slot, 0, [500 + slot] * history, 0)])
+    replies = [Chunk(slot, history, [700 + slot], 1) for slot in (0, 1)]
+    return [*replies, Chunk(2, 0, range(900, 1000), outputs)]
+
+
+@pytest.mark.parametrize(("history", "expected"), [(10, [102]), (100, [2, 100])])
+def test_a_prompt_gets_its_own_pass_beside_long_chats(backend, passes, history, expected):
+    chunks = two_replies_and_a_prompt(backend, history)
+    passes.clear()
+    backend.evaluate(chunks)
+    assert passes == expected
+
+
+@pytest.mark.parametrize("outputs", [0, 3])
+def test_each_chunk_keeps_its_rows_across_two_passes(backend, outputs):
+    chunks = two_replies_and_a_prompt(backend, 100, outputs)
+    rows = backend.evaluate(chunks).copy()
+    for chunk in chunks:
+        backend.trim(chunk.slot, chunk.start)
+    backend._pass_cost = math.inf
+    mixed = backend.evaluate(chunks)
+    assert rows.shape == mixed.shape
+    nearest = [np.abs(mixed - row).mean(axis=1).argmin() for row in rows]
+    assert nearest == list(range(2 + outputs))
