@@ -145,4 +145,4 @@ def _pass_cost(model: Model, options: EngineOptions) -> float:
     handle = model.handle
     pair: int = 2 * llama_cpp.llama_model_n_layer(handle) * llama_cpp.llama_model_n_embd(handle)
     weights: int = llama_cpp.llama_model_n_params(handle)
-    return 4 * weights / pair  # a CPU reads them in the time it multiplies four tokens by them
+    return 16 * weights / pair  # measured: a pass costs what 16 tokens add to a wide one

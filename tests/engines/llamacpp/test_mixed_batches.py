@@ -43,7 +43,7 @@ def two_replies_and_a_prompt(backend, history, outputs=1):
     return [*replies, Chunk(2, 0, range(900, 1000), outputs)]
 
 
-@pytest.mark.parametrize(("history", "expected"), [(10, [102]), (100, [2, 100])])
+@pytest.mark.parametrize(("history", "expected"), [(10, [102]), (400, [2, 100])])
 def test_a_prompt_gets_its_own_pass_beside_long_chats(backend, passes, history, expected):
     chunks = two_replies_and_a_prompt(backend, history)
     passes.clear()
@@ -53,7 +53,7 @@ def test_a_prompt_gets_its_own_pass_beside_long_chats(backend, passes, history, 
 
 @pytest.mark.parametrize("outputs", [0, 3])
 def test_each_chunk_keeps_its_rows_across_two_passes(backend, outputs):
-    chunks = two_replies_and_a_prompt(backend, 100, outputs)
+    chunks = two_replies_and_a_prompt(backend, 400, outputs)
     rows = backend.evaluate(chunks).copy()
     for chunk in chunks:
         backend.trim(chunk.slot, chunk.start)
