@@ -1,6 +1,7 @@
 """Everyone who is measured on one model, each with its best settings on a CPU."""
 
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import AbstractContextManager
@@ -86,6 +87,7 @@ class Field:
         return serving([*command, *work, "--threads", threads, "--dtype", self.dtype], "/")
 
     def _program(self, name: str) -> Path:
-        if self.llama_bin is None:
-            sys.exit(f"This row needs {name}: give its folder with --llama-bin.")
-        return self.llama_bin / name
+        found = self.llama_bin and shutil.which(name, path=self.llama_bin)
+        if not found:
+            sys.exit(f"This row needs {name}: give the folder that holds it with --llama-bin.")
+        return Path(found)
