@@ -10,9 +10,12 @@ import time
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import psutil
+
+from tokendial.engines.options import EngineOptions
 
 START_SECONDS = 600
 
@@ -76,11 +79,20 @@ def serving(command: Sequence[object], ready: str, **extras: Any) -> Iterator[Se
                 child.wait()
 
 
-def tokendial(*flags: object) -> contextlib.AbstractContextManager[Server]:
-    """The whole app, page included, as `./run` starts it. Later flags override earlier ones."""
+@contextlib.contextmanager
+def tokendial(*flags: object) -> Iterator[Server]:
+    """The whole app, page included, as `./run` starts it. Later flags override earlier ones.
+
+    It shares the user's converted models, but keeps its conversations apart from theirs.
+    """
     one_port = ["--api-port", "off", "--ws-port", "off", "--duplex-port", "off"]
-    command = [sys.executable, "-m", "tokendial.commands", "--no-browser", *one_port, *flags]
-    return serving(command, "/health", ignore_eos=True)
+    command = [sys.executable, "-m", "tokendial.commands", "--no-browser", *one_port]
+    models = EngineOptions().data_dir / "models"
+    models.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory() as data:
+        Path(data, "models").symlink_to(models, target_is_directory=True)
+        with serving([*command, "--data-dir", data, *flags], "/health", ignore_eos=True) as server:
+            yield server
 
 
 def _answers(url: str) -> bool:
