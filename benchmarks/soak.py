@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import statistics
 import sys
-import tempfile
 import threading
 import time
 import urllib.request
@@ -37,7 +36,7 @@ def main() -> int:
     flags += ["--model", fetch_gguf(args.model, EngineOptions(), silent), "--tcp-format", "model"]
     # A queue shorter than the crowd, so that some are refused.
     flags += ["--max-reply-tokens", 24, "--max-queue", args.clients * 3 // 4]
-    with tempfile.TemporaryDirectory() as data, tokendial(*flags, "--data-dir", data) as app:
+    with tokendial(*flags) as app:
         addresses = {side: f"{SIDES[side]}://127.0.0.1:{port}" for side, port in ports.items()}
         addresses["page"] = app.url
         event = record_page_event(app.url)
