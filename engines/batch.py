@@ -1,6 +1,7 @@
 """Many requests at once, within the app's limits, read as one stream of news."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Iterable
 
 from tokendial.core.errors import Busy, TokendialError
@@ -17,12 +18,13 @@ PATIENCE = 30
 
 
 class Batch:
-    """Submits requests in order, and feeds in more as places come free."""
+    """Submits each model's requests in order, and feeds in more as places come free."""
 
     def __init__(self, catalog: Catalog, requests: Iterable[tuple[str, Request]]) -> None:
         """Each request comes with its model."""
         self._catalog = catalog
         self._waiting = enumerate(requests)
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._streams: set[Stream] = set()
         self._news: News = []
         self._changed = asyncio.Event()
@@ -64,12 +66,17 @@ class Batch:
     async def _submit(self, model: str, request: Request) -> Stream:
         for _ in range(PATIENCE):
             try:
-                return await self._catalog.astream(model, request)
+                return await self._submit_in_turn(model, request)
             except Busy as busy:
                 if self._stopped:
                     raise
                 await asyncio.sleep(busy.retry_after)
-        return await self._catalog.astream(model, request)
+        return await self._submit_in_turn(model, request)
+
+    async def _submit_in_turn(self, model: str, request: Request) -> Stream:
+        """Submitting takes a thread. One that lost a race would wait for whole later replies."""
+        async with self._turns[model]:
+            return await self._catalog.astream(model, request)
 
     async def _read(self, index: int, stream: Stream, interval: float) -> None:
         self._streams.add(stream)

@@ -1,5 +1,6 @@
 import asyncio
 import contextlib
+import time
 
 import pytest
 
@@ -46,6 +47,21 @@ def test_a_batch_beyond_the_owners_limit_is_fed_in_and_shares_its_prefill(catalo
     assert [ended[index].reason for index in range(10)] == ["length"] * 10
     assert max(running) <= 3
     assert sum(end.usage.cached_tokens < end.usage.prompt_tokens - 1 for end in ended.values()) == 1
+
+
+def test_a_request_that_is_slow_to_submit_keeps_its_place(catalog, monkeypatch):
+    submitted, stream = [], catalog.stream
+
+    def slow_for_the_first(model, request):
+        text = request.prompt[-1].content
+        if text == "One":
+            time.sleep(0.2)
+        submitted.append(text)
+        return stream(model, request)
+
+    monkeypatch.setattr(catalog, "stream", slow_for_the_first)
+    outcomes(batch_of(catalog, ["One", "Two", "Three", "Four"], 2))
+    assert submitted == ["One", "Two", "Three", "Four"]
 
 
 def test_a_request_that_fails_leaves_the_others_alone(catalog):
