@@ -15,17 +15,17 @@ from contextlib import closing
 from pathlib import Path
 
 from tokendial.core import Message, Request
-from tokendial.core.prompt import Prompter
+from tokendial.core.prompt.prompter import Prompter
 from tokendial.engines import EngineOptions
+from tokendial.engines.models.fetch import fetch_text_files
 from tokendial.engines.models.folder import FolderTokenizer, read_card
-from tokendial.engines.models.hub import fetch_text_files
 from tokendial.engines.progress import silent
 from tokendial.engines.prompting import make_prompter
+from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.store import Store
+from tokendial.storage.conversations.tree import Conversation, Node
 from tokendial.ui.chat.history import LISTED
 from tokendial.ui.chat.views import conversation_view
-from tokendial.ui.conversations import exchange
-from tokendial.ui.conversations.store import Store
-from tokendial.ui.conversations.tree import Conversation, Node
 from tokendial.ui.markdown import GrowingText, render_blocks
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

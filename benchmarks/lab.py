@@ -15,9 +15,9 @@ from playwright.sync_api import Page
 from benchmarks.harness.browser import OURS, chromium
 from benchmarks.harness.contest import in_turn, summary
 from benchmarks.harness.server import tokendial
-from tokendial.core.lab.trace import ALTERNATIVES
 from tokendial.engines import open_engine
 from tokendial.engines.machine import usable_cores
+from tokendial.lab.trace import ALTERNATIVES
 
 MODEL = "llama.cpp:HuggingFaceTB/SmolLM2-135M-Instruct"
 PROMPT = "Write a long story about a lighthouse keeper."

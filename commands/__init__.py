@@ -49,7 +49,7 @@ def _run(argv: list[str]) -> int | None:
         return 0
     name, *rest = argv
     if name not in SUBCOMMANDS:
-        from tokendial.settings.mistakes import did_you_mean
+        from tokendial.settings.error_messages import did_you_mean
 
         hint = did_you_mean(name, SUBCOMMANDS) or f" For a model, write --model {name:.100}."
         raise SettingsError(f"There is no command {name!r:.100}.{hint}")
@@ -71,6 +71,7 @@ def _serve(argv: list[str]) -> None:
     _, settings = parse_with_settings(parser, argv, listed=True)
 
     with llama_cpp_for(settings) if settings.install else contextlib.nullcontext():
-        from tokendial.app import serve  # Gradio takes seconds to import, so mistakes come first
+        # Gradio takes seconds to import, so a mistake in the flags is reported first.
+        from tokendial.commands.serve import serve
 
         serve(settings)

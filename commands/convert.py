@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tokendial.commands.progress import terminal_progress
 from tokendial.core.errors import ModelError
-from tokendial.engines.models.cpm.convert import convert_cpm
+from tokendial.engines.models.convert.cpm.convert import convert_cpm
 from tokendial.settings import Parser
 
 

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tokendial.core.errors import SettingsError
-from tokendial.core.lab.export import rows_to_csv
+from tokendial.lab.export import rows_to_csv
 from tokendial.settings import Parser, Settings, parse_with_settings
+from tokendial.storage.feedback.entry import Entry, Exchange, standing
+from tokendial.storage.feedback.store import FILE, FeedbackStore
 from tokendial.ui.feedback.dataset import Dataset
-from tokendial.ui.feedback.entry import Entry, Exchange, standing
-from tokendial.ui.feedback.store import FILE, FeedbackStore
 
 ABOUT = """\
 Export the thumbs and comments that visitors left, each with its exchange and dials.

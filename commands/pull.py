@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from tokendial.commands.progress import terminal_progress
 from tokendial.core.errors import ModelError
 from tokendial.engines.catalog import Catalog
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.inventory import FETCHERS, base_of
-from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.options import CatalogOptions
 from tokendial.engines.registry import split_spec
 from tokendial.settings import Parser, parse_with_settings

@@ -18,12 +18,12 @@ from tokendial.commands.progress import terminal_progress
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import GenerationError, InvalidRequest, SettingsError, TokendialError
 from tokendial.core.events import Finish
-from tokendial.core.lab import export, prompts
-from tokendial.core.lab.sweep import RECIPES, Axis, Sweep
-from tokendial.core.presets.library import BUILT_IN
 from tokendial.engines.batch import Batch
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.progress import Progress, Report
+from tokendial.lab import export, prompts
+from tokendial.lab.presets.library import BUILT_IN
+from tokendial.lab.sweep import RECIPES, Axis, Sweep
 from tokendial.settings import Parser, Settings, parse_with_settings
 
 ABOUT = """\

@@ -13,7 +13,7 @@ from tokendial.engines.stream import Stream
 News = list[tuple[int, Event | TokendialError]]
 """Events, each with its request's place in the batch. An error ends only its own request."""
 
-PATIENCE = 30
+BUSY_RETRIES = 30
 """How many times in a row a request waits for a place, before its refusal stands."""
 
 
@@ -39,7 +39,7 @@ class Batch:
     async def news(self, interval: float = 0.0) -> AsyncGenerator[News, None]:
         """Run the batch, and tell of new tokens once an `interval`. Closing it cancels the rest."""
         # Enough to keep the model's batch full, while the owner keeps a place for a chat.
-        width = min(2 * self._catalog.options.parallel, self._catalog.gate.max_streams - 1)
+        width = min(2 * self._catalog.options.parallel, self._catalog.admission.max_streams - 1)
         lanes = asyncio.gather(*(self._lane(interval) for _ in range(max(width, 1))))
         lanes.add_done_callback(lambda _: self._changed.set())
         try:
@@ -64,7 +64,7 @@ class Batch:
                 self._tell([(index, error)])
 
     async def _submit(self, model: str, request: Request) -> Stream:
-        for _ in range(PATIENCE):
+        for _ in range(BUSY_RETRIES):
             try:
                 return await self._submit_in_turn(model, request)
             except Busy as busy:

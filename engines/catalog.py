@@ -23,10 +23,10 @@ from tokendial.core.errors import (
 )
 from tokendial.core.request import Request
 from tokendial.engines import registry
+from tokendial.engines.admission import Admission
 from tokendial.engines.base import Engine
-from tokendial.engines.gate import Gate
 from tokendial.engines.models import inventory
-from tokendial.engines.models.to_gguf.support import Unconvertible
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.options import CatalogOptions
 from tokendial.engines.progress import Progress, Report, silent
 from tokendial.engines.stream import Stream, submit
@@ -84,7 +84,7 @@ class Catalog:
             raise registry.unknown_engine(options.engine)
         self.options = options.model_copy(update={"private_cache": options.private_cache or shared})
         self.shared = shared
-        self.gate = Gate(options, shared=shared)
+        self.admission = Admission(options, shared=shared)
         self._entries: dict[str, _Entry] = {}
         self._lock = threading.RLock()
         self._taking_memory = threading.Lock()
@@ -213,13 +213,13 @@ class Catalog:
         """Submit a request within the app's limits, loading the model first if need be."""
         entry = self._find(model)
         with self._lock:  # from here on the model is busy, so it is not unloaded for room
-            ticket = self.gate.enter(entry.id, request.owner)
+            ticket = self.admission.enter(entry.id, request.owner)
         try:
-            stream = self.load(entry.id).stream(self.gate.within_limits(request))
+            stream = self.load(entry.id).stream(self.admission.within_limits(request))
         except BaseException:
-            self.gate.leave(ticket)
+            self.admission.leave(ticket)
             raise
-        stream.on_end(lambda outcome: self.gate.leave(ticket, outcome))
+        stream.on_end(lambda outcome: self.admission.leave(ticket, outcome))
         return stream
 
     async def astream(self, model: str | None, request: Request) -> Stream:
@@ -296,7 +296,7 @@ class Catalog:
         """Unload the least recently used idle model, unless all of them would not be enough."""
         with self._lock:
             sizes = {e: e.engine.info.memory for e in self._all() if e.engine}
-            idle = [e for e, size in sizes.items() if size and not self.gate.streams(e.id)]
+            idle = [e for e, size in sizes.items() if size and not self.admission.streams(e.id)]
             if not idle or sum(sizes[entry] for entry in idle) < lacking:
                 return False
             oldest = min(idle, key=lambda entry: entry.last_used)

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from tokendial.core import formats
 from tokendial.core.errors import InvalidRequest, ModelError
 from tokendial.core.files import decode_text
-from tokendial.core.formats.base import PromptFormat
-from tokendial.core.model import ModelCard
-from tokendial.core.prompt import Prompter
+from tokendial.core.model_card import ModelCard
+from tokendial.core.prompt import formats
+from tokendial.core.prompt.formats.base import PromptFormat
+from tokendial.core.prompt.prompter import Prompter
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines.options import EngineOptions
 

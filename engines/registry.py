@@ -14,8 +14,8 @@ from pydantic import ValidationError
 
 from tokendial.core.errors import EngineUnavailable, ModelError, SettingsError, TokendialError
 from tokendial.engines.base import Engine
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.inventory import FETCHERS
-from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report, silent
 
@@ -57,8 +57,8 @@ BUILT_IN = (
     _built_in("transformers", "transformers", "engine:open_model", "requirements:obstacle"),
     _built_in("lmdeploy", "lmdeploy", "pipeline:open_model", "requirements:obstacle"),
     _built_in("lmdeploy-server", "lmdeploy", "server:open_model", "requirements:obstacle"),
-    _built_in("openai", "remote", "openai:open_model"),
-    _built_in("triton", "remote", "triton:open_model"),
+    _built_in("openai", "remote", "openai.engine:open_model"),
+    _built_in("triton", "remote", "triton.engine:open_model"),
 )
 LOCAL = ("llama.cpp", "transformers")
 """The engines that run a model which names none, best first."""

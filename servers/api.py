@@ -9,16 +9,17 @@ from starlette.responses import Response
 
 from tokendial.core.errors import TokendialError
 from tokendial.engines.catalog import Catalog
-from tokendial.servers import chat, duplex, health, llm, openai, ws
+from tokendial.servers.errors import Refusal, error_response
 from tokendial.servers.exposure import Exposure
-from tokendial.servers.guard import Guard
-from tokendial.servers.metrics import Metrics
+from tokendial.servers.middleware import MiddlewareStack
 from tokendial.servers.openapi import Failure, add_docs
 from tokendial.servers.options import ServerOptions
-from tokendial.servers.tcp import PersonaChat
-from tokendial.servers.wire import Refusal, error_response
+from tokendial.servers.protocols import duplex, openai, sse, websocket, ws
+from tokendial.servers.protocols.status import health
+from tokendial.servers.protocols.status.metrics import Metrics
+from tokendial.servers.protocols.tcp import PersonaChat
 
-PROTOCOLS = (openai.router, llm.router, ws.router, chat.router, duplex.router, health.router)
+PROTOCOLS = (openai.router, sse.router, ws.router, websocket.router, duplex.router, health.router)
 ANY_PATH = "/{path:path}"
 CLIENT_CLOSED = 499
 _CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
@@ -30,33 +31,33 @@ class Api:
     def __init__(self, catalog: Catalog, options: ServerOptions, exposure: Exposure) -> None:
         self._catalog = catalog
         self._options = options
-        self._guard = Guard(options, exposure)
-        self._metrics = Metrics(catalog, self._guard.connections)
-        self.tcp = PersonaChat(catalog, options, self._guard.connections)
+        self._middleware = MiddlewareStack(options, exposure)
+        self._metrics = Metrics(catalog, self._middleware.connections)
+        self.tcp = PersonaChat(catalog, options, self._middleware.connections)
 
     def everything(self) -> FastAPI:
         """Every HTTP and WebSocket route."""
         routers = [protocol(self._catalog, self._options) for protocol in PROTOCOLS]
-        app = self._guarded([*routers, self._metrics.router()])
+        app = self._behind_middleware([*routers, self._metrics.router()])
         add_docs(app, self._options)
         return app
 
     def chat(self) -> FastAPI:
-        return self._at_any_path(chat.router(self._catalog, self._options, ANY_PATH))
+        return self._at_any_path(websocket.router(self._catalog, self._options, ANY_PATH))
 
     def duplex(self) -> FastAPI:
         return self._at_any_path(duplex.router(self._catalog, self._options, ANY_PATH))
 
     def _at_any_path(self, routes: APIRouter) -> FastAPI:
-        return self._guarded([routes, health.router(self._catalog, self._options)])
+        return self._behind_middleware([routes, health.router(self._catalog, self._options)])
 
-    def _guarded(self, routers: Iterable[APIRouter]) -> FastAPI:
+    def _behind_middleware(self, routers: Iterable[APIRouter]) -> FastAPI:
         app = FastAPI(
             title="Tokendial",
             version="1",
             description="WebSockets are at `/ws`, `/ws/chat` and `/ws/duplex`.",
             openapi_url=None,
-            middleware=self._guard.middleware,
+            middleware=self._middleware.layers,
             responses={"default": {"model": Failure, "description": "A refusal or a failure."}},
             exception_handlers=dict.fromkeys(
                 (TokendialError, HTTPException, ClientDisconnect), _answer

@@ -9,7 +9,7 @@ from tokendial.core.errors import SettingsError, TokendialError
 from tokendial.core.files import decode_text
 from tokendial.engines.registry import split_spec
 from tokendial.settings import fields
-from tokendial.settings.mistakes import Location, dotted
+from tokendial.settings.error_messages import Location, dotted
 from tokendial.settings.model import Settings
 
 DEFAULT_PATH = Path("tokendial.toml")

@@ -11,7 +11,7 @@ from pydantic.fields import FieldInfo
 
 from tokendial.core.errors import SettingsError
 from tokendial.settings import fields
-from tokendial.settings.mistakes import did_you_mean
+from tokendial.settings.error_messages import did_you_mean
 from tokendial.settings.model import Settings, groups
 
 _PLACEHOLDERS = {int: "N", float: "X", Path: "PATH", ByteSize: "SIZE"}

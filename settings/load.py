@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from tokendial.core.errors import SettingsError
-from tokendial.settings import mistakes
+from tokendial.settings import error_messages
 from tokendial.settings.file import DEFAULT_PATH, ConfigFile
 from tokendial.settings.flags import Parser, add_flags, flag, take_flags
 from tokendial.settings.model import PREFIX, Settings, Variables
@@ -41,10 +41,10 @@ def _merge(flags: dict[str, Any]) -> Settings:
         # BaseSettings takes keywords such as `_env_file` as orders, so no key may reach it as one.
         return Settings(**{key.replace("_", "-", key[:1] == "_"): v for key, v in values.items()})
     except ValidationError as error:
-        location, sentence = mistakes.explain(error.errors())
+        location, sentence = error_messages.explain(error.errors())
     if not location:
         raise SettingsError(sentence[:1].upper() + sentence[1:])
-    name, within = str(location[0]), mistakes.dotted(location).removeprefix(str(location[0]))
+    name, within = str(location[0]), error_messages.dotted(location).removeprefix(str(location[0]))
     if name not in flags and name not in variables and file:
         raise SettingsError(f"{file.place(location)}: {sentence}")
     place = PREFIX + name.upper() if name in variables and name not in flags else flag(name)
@@ -56,7 +56,7 @@ def _refuse_misspelt_variables() -> None:
     for variable in os.environ:
         name = variable.upper().removeprefix(PREFIX).lower()
         if variable.upper().startswith(PREFIX) and name not in Settings.model_fields:
-            match = mistakes.nearest(name, Settings.model_fields, cutoff=0.75)
+            match = error_messages.nearest(name, Settings.model_fields, cutoff=0.75)
             if match:
                 raise SettingsError(
                     f"{variable}: there is no such setting. Did you mean {PREFIX}{match.upper()}?"

@@ -16,7 +16,7 @@ from tokendial.engines.options import CatalogOptions, EngineOptions
 from tokendial.engines.registry import engine_kinds
 from tokendial.servers.options import ServerOptions
 from tokendial.settings import fields
-from tokendial.ui.options import PageOptions
+from tokendial.ui.options.page import PageOptions
 
 PREFIX = "TOKENDIAL_"
 

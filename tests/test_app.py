@@ -50,7 +50,7 @@ def by_duplex(app, first, second):
     with clients.websocket(app.addresses["duplex"]) as duplex:
         for text in (first, second):
             duplex.send(text), duplex.send("<idle>")
-            said = duplex.recv(clients.PATIENCE)
+            said = duplex.recv(clients.TIMEOUT)
     return said
 
 
@@ -103,7 +103,7 @@ def test_every_client_chats_at_once_and_none_sees_anothers_text(start_app, monke
             stream.put = lambda event: (pieces.append(getattr(event, "text", "")), put(event))
             heard[word].append(pieces)
             if heard[word][0] is pieces:  # so that they really are batched
-                everyone.wait(clients.PATIENCE)
+                everyone.wait(clients.TIMEOUT)
         start(request, stream)
 
     def talk(word):
@@ -226,7 +226,7 @@ def test_one_call_mounts_the_page_and_routes_in_a_users_app(data_dir):
                 pytest.raises(ConnectionClosed, match="--max-frame"),
             ):
                 ws.send("a" * 2001)
-                ws.recv(clients.PATIENCE)
+                ws.recv(clients.TIMEOUT)
 
 
 def test_a_misspelt_setting_for_mount_is_named():

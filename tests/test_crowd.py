@@ -16,4 +16,4 @@ def test_an_unruly_crowd_gets_whole_replies_or_clear_refusals(start_app):
     assert tally.faults == []
     assert {protocol for protocol, _ in tally.outcomes} == {p.__name__ for p in PROTOCOLS}
     assert tally.echoes
-    eventually(lambda: not app.catalog.gate.streams(app.catalog.default))
+    eventually(lambda: not app.catalog.admission.streams(app.catalog.default))

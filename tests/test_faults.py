@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import requests
 
-from tests.servers.clients import PATIENCE, frames_until_done, generate, text_of, websocket
+from tests.servers.clients import TIMEOUT, frames_until_done, generate, text_of, websocket
 from tests.support.app import eventually, running
 from tests.support.models import SMALL
 
@@ -23,7 +23,7 @@ def app(data_dir):
 
 def start_endless(ws, id, **fields):
     generate(ws, id, **ENDLESS, **fields)
-    while (frame := json.loads(ws.recv(PATIENCE)))["type"] != "delta":
+    while (frame := json.loads(ws.recv(TIMEOUT)))["type"] != "delta":
         assert frame["type"] != "error", frame
 
 
@@ -44,7 +44,7 @@ def test_a_model_switched_and_unloaded_under_live_streams_fails_only_its_own(app
         generate(switching, "again", model=OTHER, **COUNT)
         assert text_of(frames_until_done(switching, "again")["again"]) == " 6"
         assert cancel(staying, "first")["reason"] == "cancelled"
-    eventually(lambda: not any(map(app.catalog.gate.streams, (app.catalog.default, OTHER))))
+    eventually(lambda: not any(map(app.catalog.admission.streams, (app.catalog.default, OTHER))))
 
 
 @pytest.mark.parametrize("unit", ["a", "7", "字", "<", "\0"])
@@ -57,7 +57,7 @@ def test_a_megabyte_without_spaces_is_refused_while_another_visitor_streams(app,
     }
 
     def post(route):
-        return requests.post(app.url + route, json=bodies[route], timeout=PATIENCE)
+        return requests.post(app.url + route, json=bodies[route], timeout=TIMEOUT)
 
     with websocket(app.url + "/ws") as ws, ThreadPoolExecutor() as threads:
         start_endless(ws, "story")

@@ -6,7 +6,7 @@ import threading
 import httpx
 
 from tests.support.app import eventually
-from tokendial.servers import host
+from tokendial.servers.hosting import host
 from tokendial.ui import queueing
 
 

@@ -15,7 +15,8 @@ from tests.support import venvs
 from tests.support.models import SMALL
 from tests.support.venvs import ROOT
 
-SHIPPED = ("app.py", "commands/", "core/", "engines/", "servers/", "settings/", "spaces/", "ui/")
+FOLDERS = ("commands", "core", "engines", "lab", "servers", "settings", "spaces", "storage", "ui")
+SHIPPED = ("app.py", "runtime.py", *(f"{folder}/" for folder in FOLDERS))
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["project"]
 
 

@@ -10,7 +10,7 @@ from gradio.components import Component
 from tokendial.core.dials import DIALS, Group, Sampling, Stage, neutral
 from tokendial.core.errors import InvalidRequest
 from tokendial.engines import EngineInfo
-from tokendial.ui.text import t
+from tokendial.ui.i18n import t
 
 Values = Mapping[Component, Any]
 FOLDS: Mapping[Group, str] = {

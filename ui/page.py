@@ -8,22 +8,22 @@ from typing import Any
 import gradio as gr
 
 from tokendial.engines.catalog import Catalog
+from tokendial.storage.conversations.store import Limits, Store
 from tokendial.ui import assets
 from tokendial.ui.api import tab as api
 from tokendial.ui.chat import tab as chat
-from tokendial.ui.conversations.store import Limits, Store
+from tokendial.ui.context import PageContext
 from tokendial.ui.dials import describe_dials
 from tokendial.ui.endpoint import add_chat_endpoint
 from tokendial.ui.feedback.collector import Collector, describe_feedback
+from tokendial.ui.i18n import gradio_translations, t, translations
 from tokendial.ui.lab import tab as lab
 from tokendial.ui.markdown import render_blocks
-from tokendial.ui.models import Models
-from tokendial.ui.options import SHARED_KEEP_DAYS, PageOptions, Site
-from tokendial.ui.parts import Parts
+from tokendial.ui.models.selector import Models
+from tokendial.ui.options.page import SHARED_KEEP_DAYS, PageOptions, Site
 from tokendial.ui.queueing import lighten_queue
-from tokendial.ui.text import gradio_translations, t, translations
+from tokendial.ui.rpc import Rpc
 from tokendial.ui.theme import theme
-from tokendial.ui.wire import Wire
 
 LOGO = assets.ROOT / "static" / "logo.svg"
 DAY, HOUR = 86_400, 3600
@@ -45,40 +45,38 @@ class Page:
 
 def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
     """Returns at once: the page appears while the model loads."""
-    store, wire = _open_store(options, site), Wire()
+    store, rpc = _open_store(options, site), Rpc()
     with gr.Blocks(title=options.title, analytics_enabled=False, fill_width=True) as blocks:
         with gr.Column(elem_id="tokendial"):
             assets.widget("static/masthead.js", elem_id="td-masthead")
             with gr.Tabs(selected=options.tabs[0], elem_id="td-tabs"):
                 with _tab("Chat", options, render_children=True):
                     settings = chat.build(catalog, options)
-                parts = Parts(
+                context = PageContext(
                     catalog=catalog,
                     options=options,
                     site=site,
-                    wire=wire,
+                    rpc=rpc,
                     store=store,
                     settings=settings,
                 )
                 with _tab("Lab", options):
                     if "lab" in options.tabs:
-                        lab.build(parts)
+                        lab.build(context)
                 with _tab("API", options):
                     if "api" in options.tabs:
-                        api.build(parts)
-            wire.function(
-                "signed_in", lambda call: site.needs_key or call.owner.startswith("user:")
-            )
-            Models(catalog, site, wire)
-            chat.register(parts)
-            lab.register(parts)
-            feedback = Collector(parts)
-            wire.render()
+                        api.build(context)
+            rpc.function("signed_in", lambda call: site.needs_key or call.owner.startswith("user:"))
+            Models(catalog, site, rpc)
+            chat.register(context)
+            lab.register(context)
+            feedback = Collector(context)
+            rpc.render()
         add_chat_endpoint(catalog)
     lighten_queue(blocks)
     launch_options = {
         "theme": theme(),
-        "head": assets.head(_page_data(parts)),
+        "head": assets.head(_page_data(context)),
         "i18n": gradio_translations(),
         "favicon_path": str(LOGO),
         "footer_links": [],
@@ -100,19 +98,19 @@ def _open_store(options: PageOptions, site: Site) -> Store:
     return Store(site.data_dir / "conversations.sqlite", days and days * DAY, limits)
 
 
-def _page_data(parts: Parts) -> dict[str, Any]:
+def _page_data(context: PageContext) -> dict[str, Any]:
     """What the scripts know from the start. Every visitor can read it."""
-    options, site, store = parts.options, parts.site, parts.store
+    options, site, store = context.options, context.site, context.store
     return {
         "title": options.title,
         "logo": "data:image/svg+xml;base64," + base64.b64encode(LOGO.read_bytes()).decode(),
         "description": render_blocks(options.description),
         "examples": options.examples,
         "tabs": options.tabs,
-        "model": parts.catalog.default,
+        "model": context.catalog.default,
         "prompts": options.prompts,
         "dials": describe_dials(),
-        "controls": list(parts.settings.dials.controls),
+        "controls": list(context.settings.dials.controls),
         "shared": site.shared,
         "needs_key": site.needs_key,
         "endpoints": dict(site.endpoints),

@@ -14,7 +14,7 @@ from typing import Any
 from benchmarks.crowd.protocols import PROTOCOLS, Refused, Visit
 
 MANNERS = {"read": 14, "cancel": 2, "drop": 3, "never read": 1}
-PATIENCE = 300
+TIMEOUT = 300
 """Seconds after which an exchange counts as hung."""
 CODE = re.compile(r"Z\d{6}")
 
@@ -62,7 +62,7 @@ async def crowd(
         while time.monotonic() < deadline:
             (manner,) = dice.choices(list(MANNERS), list(MANNERS.values()))
             try:
-                outcome = await asyncio.wait_for(exchange(number, manner, dice), PATIENCE)
+                outcome = await asyncio.wait_for(exchange(number, manner, dice), TIMEOUT)
             except Refused:
                 outcome = "refused"
                 await asyncio.sleep(dice.uniform(1, 10))

@@ -87,7 +87,9 @@ def _read_token(given: str | None) -> str | None:
     return given and given.strip()
 
 
-def _keep_private(uploads: list[models.Model], answer: str | None, read_token: str | None) -> bool:
+def _keep_private(
+    uploads: list[models.SpaceModel], answer: str | None, read_token: str | None
+) -> bool:
     """Weights leave this machine only when their owner says so."""
     paths = ", ".join(model.original for model in uploads)
     if answer is None and sys.stdin.isatty():

@@ -8,9 +8,9 @@ from typing import Any
 import tomlkit
 from pydantic import SecretStr
 
-from tokendial.commands.space.models import Model
+from tokendial.commands.space.models import SpaceModel
 from tokendial.core.errors import SettingsError
-from tokendial.engines.models.repository import local_path
+from tokendial.engines.models.hub.repository import local_path
 from tokendial.settings import Settings, fields
 from tokendial.settings.model import PREFIX, LaunchOptions
 
@@ -37,7 +37,7 @@ def require_portable(settings: Settings, *, pushing: bool) -> None:
         )
 
 
-def files(settings: Settings, models: Sequence[Model]) -> dict[str, bytes]:
+def files(settings: Settings, models: Sequence[SpaceModel]) -> dict[str, bytes]:
     """`tokendial.toml`, and the file that it may point to."""
     values = settings.model_dump(
         mode="json", exclude=THIS_MACHINE_ONLY | SECRET, exclude_unset=True, exclude_none=True

@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from tokendial.commands.space import config
-from tokendial.commands.space.models import Model
+from tokendial.commands.space.models import SpaceModel
 from tokendial.commands.space.target import Target
 from tokendial.core.errors import SettingsError
 from tokendial.engines.llamacpp import wheels
@@ -21,13 +21,14 @@ from tokendial.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[2]
 TEMPLATES = ROOT / "spaces"
-PACKAGES = ("commands", "core", "engines", "servers", "settings", "ui")
+MODULES = ("app.py", "runtime.py")
+PACKAGES = ("commands", "core", "engines", "lab", "servers", "settings", "storage", "ui")
 SIGNATURE = b"Made by `tokendial space`"
 REPLACED = ("tokendial", "tokendial-*.dist-info", "Dockerfile", "prompt_format.jinja")
 """What an earlier build may have left that this one does not overwrite."""
 
 
-def contents(settings: Settings, target: Target, models: Sequence[Model]) -> dict[str, bytes]:
+def contents(settings: Settings, target: Target, models: Sequence[SpaceModel]) -> dict[str, bytes]:
     engines = {model.engine for model in models}
     values = {
         "front_matter": _front_matter(settings, target, models),
@@ -74,7 +75,7 @@ def write(folder: Path, files: Mapping[str, bytes]) -> None:
         raise SettingsError(f"Cannot write {error.filename or folder}: {error.strerror}.") from None
 
 
-def _front_matter(settings: Settings, target: Target, models: Sequence[Model]) -> str:
+def _front_matter(settings: Settings, target: Target, models: Sequence[SpaceModel]) -> str:
     card: dict[str, Any] = {"title": settings.title, "emoji": "🎛️", "sdk": target.sdk}
     preload: dict[str, set[str]] = {}
     for model in models:
@@ -120,7 +121,7 @@ def _needs(package: str) -> dict[str, Requirement]:
 
 def _this_package() -> Iterator[tuple[str, bytes]]:
     for path in [
-        ROOT / "app.py",
+        *(ROOT / name for name in MODULES),
         *(p for name in PACKAGES for p in sorted((ROOT / name).rglob("*"))),
     ]:
         relative = path.relative_to(ROOT)

@@ -22,7 +22,7 @@ from tokendial.core.errors import ModelError, TokendialError
 from tokendial.engines.progress import Progress, Report
 
 POLL_SECONDS = 2
-PATIENCE_SECONDS = 40 * 60
+BUILD_TIMEOUT = 40 * 60
 LOG_LINES = 40
 STUCK = ("NO_APP_FILE", "CONFIG_ERROR", "BUILD_ERROR", "RUNTIME_ERROR", "PAUSED", "DELETING")
 NO_MODEL = ("failed", "unavailable")
@@ -143,7 +143,7 @@ class Hub:
 
     def wait(self, space: str, commit: str, report: Report) -> str:
         """Wait until this commit answers, and return its address. A failure shows the log."""
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + BUILD_TIMEOUT
         state, stuck = "waiting for its build", 0
         while time.monotonic() < deadline:
             report(Progress(f"The Space is {state}"))

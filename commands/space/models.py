@@ -12,11 +12,12 @@ from urllib.parse import urlsplit
 from tokendial.commands.space.hub import Hub
 from tokendial.commands.space.target import Target
 from tokendial.core.errors import ModelError
-from tokendial.engines.models import layout, lora
+from tokendial.engines.models import layout
+from tokendial.engines.models.convert import lora
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible, architecture_of
 from tokendial.engines.models.folder import read_json
 from tokendial.engines.models.gguf import HUB_FILE, pick_gguf, split_tag
-from tokendial.engines.models.repository import REPO_ID, Repository, local_path, on_disk
-from tokendial.engines.models.to_gguf.support import Unconvertible, architecture_of
+from tokendial.engines.models.hub.repository import REPO_ID, Repository, local_path, on_disk
 from tokendial.engines.models.weights import shards_in
 from tokendial.engines.registry import LOCAL, split_spec
 from tokendial.settings import Settings
@@ -29,7 +30,7 @@ GROWTH = {"f32": 2.0, "f16": 1.0, "bf16": 1.0}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
-class Model:
+class SpaceModel:
     engine: str
     original: str
     """The source in the user's settings."""
@@ -65,14 +66,14 @@ class _Listing(Repository):
         return sum(self.sizes[name] for name in self.chosen)
 
 
-def plan(settings: Settings, target: Target, hub: Hub, space: str | None) -> list[Model]:
-    models: list[Model] = []
+def plan(settings: Settings, target: Target, hub: Hub, space: str | None) -> list[SpaceModel]:
+    models: list[SpaceModel] = []
     for spec in settings.model:
         named, source = split_spec(spec)
         engine = named or settings.engine
         if engine in ("openai", "triton"):
             _require_public_server(source)
-            models.append(Model(engine=engine, original=source, source=source))
+            models.append(SpaceModel(engine=engine, original=source, source=source))
         elif engine is None or engine in LOCAL:
             uploads = sum(bool(model.upload) for model in models)
             home = space and f"{space}-model{f'-{uploads + 1}' if uploads else ''}"
@@ -84,7 +85,7 @@ def plan(settings: Settings, target: Target, hub: Hub, space: str | None) -> lis
 
 def _plan_weights(
     engine: str | None, source: str, target: Target, hub: Hub, home: str | None
-) -> Model:
+) -> SpaceModel:
     name, tag = split_tag(source)
     own, tag = _open(name, tag, hub)
     listings = [own]
@@ -114,7 +115,7 @@ def _plan_weights(
             f"{source} is only on this machine. Add --push and --upload-weights, "
             "or name a model on the hub."
         )
-    return Model(
+    return SpaceModel(
         engine=engine,
         original=source,
         source=f"{home}{'#' + tag if tag and not is_gguf else ''}" if is_local else source,

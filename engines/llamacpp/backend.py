@@ -12,8 +12,9 @@ import numpy as np
 
 from tokendial.core.errors import GenerationError, ModelError
 from tokendial.core.events import Logits
-from tokendial.engines.llamacpp import library, tuning
-from tokendial.engines.llamacpp.model import Model
+from tokendial.engines import libllama
+from tokendial.engines.llamacpp import tuning
+from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.llamacpp.regrouping import Regrouper
 from tokendial.engines.local.backend import MAX_SLOTS, Backend, CachePlan, Chunk
 from tokendial.engines.options import EngineOptions
@@ -25,7 +26,9 @@ _CACHE_TYPES = {"auto": 1, "float32": 0, "float16": 1, "bfloat16": 30}  # ggml_t
 class LlamaBackend(Backend):
     """Slots are llama.cpp's sequences. They share one pool of cells, so a copy costs nothing."""
 
-    def __init__(self, model: Model, plan: CachePlan, options: EngineOptions, memory: int) -> None:
+    def __init__(
+        self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
+    ) -> None:
         handle = model.handle
         if llama_cpp.llama_model_has_encoder(handle) or llama_cpp.llama_model_is_diffusion(handle):
             raise ModelError(NOT_CAUSAL)
@@ -36,7 +39,7 @@ class LlamaBackend(Backend):
             plan = replace(plan, slots=options.parallel)
         self._window = llama_cpp.llama_model_n_swa(handle)
         plain = self.rewinds and not self._window and options.dtype != "float32"
-        regroups = plain and 1 < options.parallel < MAX_SLOTS and not library.uses_gpu(options)
+        regroups = plain and 1 < options.parallel < MAX_SLOTS and not libllama.uses_gpu(options)
         if regroups:  # which takes a sequence of its own
             plan = replace(plan, slots=min(plan.slots, MAX_SLOTS - 1))
         self.plan, self.memory = plan, memory
@@ -58,7 +61,7 @@ class LlamaBackend(Backend):
         context = llama_cpp.llama_init_from_model(model.handle, params)
         if not context:
             raise ModelError(
-                f"llama.cpp cannot cache {plan.capacity:,} tokens: {library.complaint()}. "
+                f"llama.cpp cannot cache {plan.capacity:,} tokens: {libllama.complaint()}. "
                 "Lower --context, --parallel or --gpu-layers."
             )
         self._model, self._context = model, context
@@ -101,7 +104,7 @@ class LlamaBackend(Backend):
         else:
             status = llama_cpp.llama_decode(self._context, batch)
         if status:
-            raise GenerationError(f"llama.cpp failed (status {status}): {library.complaint()}")
+            raise GenerationError(f"llama.cpp failed (status {status}): {libllama.complaint()}")
         if not rows:
             return np.empty((0, self._width), dtype=np.float32)
         first = llama_cpp.llama_get_logits(self._context).contents
@@ -130,17 +133,17 @@ def _view(address: int, rows: int, width: int) -> Logits:
     return np.ctypeslib.as_array((ctypes.c_float * width * rows).from_address(address))
 
 
-def _batch_size(model: Model, options: EngineOptions) -> int:
+def _batch_size(model: GgufModel, options: EngineOptions) -> int:
     """Stop, Ctrl-C and every other reply wait for a step, so on a CPU keep it to a few seconds."""
-    if library.uses_gpu(options):
+    if libllama.uses_gpu(options):
         return 512
     affordable = 5 * 10**10 * options.threads // llama_cpp.llama_model_n_params(model.handle)
     return min(max(affordable // 64 * 64, 64, 2 * options.parallel), 512)
 
 
-def _pass_cost(model: Model, options: EngineOptions) -> float:
+def _pass_cost(model: GgufModel, options: EngineOptions) -> float:
     """How many pairs of a token and a cached token cost as much as reading the weights again."""
-    if library.uses_gpu(options):
+    if libllama.uses_gpu(options):
         return math.inf
     handle = model.handle
     pair: int = 2 * llama_cpp.llama_model_n_layer(handle) * llama_cpp.llama_model_n_embd(handle)

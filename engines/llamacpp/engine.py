@@ -9,10 +9,10 @@ from typing import Any
 import llama_cpp
 
 from tokendial.core.errors import ModelError
+from tokendial.engines import libllama
 from tokendial.engines.base import Engine
-from tokendial.engines.llamacpp import library
 from tokendial.engines.llamacpp.backend import LlamaBackend
-from tokendial.engines.llamacpp.model import Model
+from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.llamacpp.tokenizer import GgufTokenizer
 from tokendial.engines.local import huge_pages
 from tokendial.engines.local.backend import CachePlan
@@ -26,7 +26,7 @@ from tokendial.engines.progress import Progress, Report
 def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
     path = fetch_gguf(source, options, report)
     report(Progress("Loading"))
-    header = Model(path, vocab_only=True)
+    header = GgufModel(path, vocab_only=True)
     tokenizer = GgufTokenizer(header)
     card = header.card(source, tokenizer.end_ids)
 
@@ -37,10 +37,10 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
         options, context=context, weights=weights, token_bytes=token_bytes, free=free
     )
     # A mapped file stays in small pages. But it can be paged out, which a tight fit may need.
-    huge = not library.uses_gpu(options) and huge_pages.available() and weights < free / 4
+    huge = not libllama.uses_gpu(options) and huge_pages.available() and weights < free / 4
     if huge:
         placement["load_mode"] = llama_cpp.LLAMA_LOAD_MODE_NONE
-    model = Model(path, **placement)
+    model = GgufModel(path, **placement)
     backend = LlamaBackend(model, plan, options, weights + plan.capacity * token_bytes)
     if huge:
         huge_pages.gather()
@@ -49,7 +49,7 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
 
 def _placement(options: EngineOptions) -> tuple[dict[str, Any], int]:
     """The model parameters that put it on its devices, and the memory that is free there."""
-    gpus = library.free_gpu_memory()
+    gpus = libllama.free_gpu_memory()
     first = int(options.device.partition(":")[2] or 0)
     if options.device not in ("auto", "cpu") and first >= len(gpus):
         raise ModelError(f"This llama.cpp build sees no {options.device} device. Use --device cpu.")
@@ -74,7 +74,7 @@ def _size_on_disk(path: Path) -> int:
     return sum(shard.stat().st_size for shard in path.parent.glob(shards))
 
 
-def _cache_bytes_per_token(header: Model, options: EngineOptions) -> int:
+def _cache_bytes_per_token(header: GgufModel, options: EngineOptions) -> int:
     """An upper estimate where the header lists heads layer by layer."""
     heads = header.number("attention.head_count") or 1
     head_size = (header.number("embedding_length") or 0) // heads

@@ -10,8 +10,8 @@ import llama_cpp
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, ModelError
-from tokendial.core.model import ModelCard
-from tokendial.engines.llamacpp import library
+from tokendial.core.model_card import ModelCard
+from tokendial.engines import libllama
 
 _RECOMMENDED = {
     "temp": "temperature",
@@ -28,19 +28,19 @@ _RECOMMENDED = {
 }
 
 
-class Model:
+class GgufModel:
     """Owns a `llama_model`, and frees it on `close` or when nothing refers to it."""
 
     def __init__(self, path: Path, **params: Any) -> None:
         """`params` are fields of `llama_model_params`."""
-        library.start()
+        libllama.start()
         settings = llama_cpp.llama_model_default_params()
         for name, value in params.items():
             setattr(settings, name, value)
         handle = llama_cpp.llama_model_load_from_file(os.fsencode(path), settings)
         if not handle:
             raise ModelError(
-                f"llama.cpp cannot load {path.name}: {library.complaint()}. "
+                f"llama.cpp cannot load {path.name}: {libllama.complaint()}. "
                 "If the file is damaged, delete it and fetch it again."
             )
         self.handle = handle

@@ -10,7 +10,7 @@ import llama_cpp
 from tokendial.core.errors import ModelError
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.vocabulary import any_of
-from tokendial.engines.llamacpp.model import Model
+from tokendial.engines.llamacpp.model import GgufModel
 
 _SPECIAL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
 _LONGEST_RUN = 1024
@@ -20,7 +20,7 @@ _RUN = re.compile(rf"\S{{1,{_LONGEST_RUN}}}|\s{{1,{_LONGEST_RUN}}}")
 class GgufTokenizer(Tokenizer):
     """Give it a `vocab_only` model of its own: it stays usable after the weights are freed."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: GgufModel) -> None:
         vocab = llama_cpp.llama_model_get_vocab(model.handle)
         kind, size = llama_cpp.llama_vocab_type(vocab), llama_cpp.llama_vocab_n_tokens(vocab)
         if kind == llama_cpp.LLAMA_VOCAB_TYPE_NONE or not size:

@@ -15,7 +15,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 import llama_cpp
 
-from tokendial.engines.llamacpp import library
+from tokendial.engines import libllama
 
 Option = TypeVar("Option")
 WIDEST = 15
@@ -91,7 +91,7 @@ class Tuner:
 
 def tuner_for(context: object, threads: int) -> Tuner | None:
     """`None` if a GPU takes part, or this build of llama.cpp hides the way to its CPU backend."""
-    function, pointer, number = library.function, ctypes.c_void_p, ctypes.c_int
+    function, pointer, number = libllama.function, ctypes.c_void_p, ctypes.c_int
     try:
         # ggml's switch is public, but llama.cpp's way to its backend is a C++ method.
         scheduler_of = function("llama", "_ZNK13llama_context9get_schedEv", pointer, pointer)

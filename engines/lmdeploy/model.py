@@ -9,30 +9,30 @@ from pathlib import Path
 from typing import Any
 
 from tokendial.core.errors import InvalidRequest, ModelError
-from tokendial.core.model import ModelCard
-from tokendial.core.prompt import Prompter
+from tokendial.core.model_card import ModelCard
+from tokendial.core.prompt.prompter import Prompter
 from tokendial.core.request import Request
 from tokendial.engines.base import EngineInfo
+from tokendial.engines.models.fetch import fetch_model
 from tokendial.engines.models.folder import FolderTokenizer, read_card
-from tokendial.engines.models.hub import fetch_model
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report
 from tokendial.engines.prompting import make_prompter
-from tokendial.engines.remote.dialects import LMDEPLOY
 from tokendial.engines.remote.dials import only, translate
+from tokendial.engines.remote.openai.dialects import LMDEPLOY
 
 MAX_TEMPERATURE = 2
 
 
 @dataclass(frozen=True, slots=True)
-class Model:
+class LmdeployModel:
     folder: Path
     card: ModelCard
     prompter: Prompter
     trusted: bool
 
     @classmethod
-    def fetch(cls, source: str, options: EngineOptions, report: Report) -> "Model":
+    def fetch(cls, source: str, options: EngineOptions, report: Report) -> "LmdeployModel":
         if options.dtype == "float32":
             raise ModelError("LMDeploy has no float32. Use --dtype auto, float16 or bfloat16.")
         folder = fetch_model(source, options, report)

@@ -12,18 +12,18 @@ from lmdeploy.serve.core.exceptions import RequestError
 from tokendial.core.events import Alternative
 from tokendial.core.request import Request
 from tokendial.engines.base import Engine
-from tokendial.engines.lmdeploy.model import Model, sampling_of
+from tokendial.engines.lmdeploy.model import LmdeployModel, sampling_of
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
-from tokendial.engines.remote.bodies import response_format
 from tokendial.engines.remote.failures import failure
+from tokendial.engines.remote.openai.bodies import response_format
 from tokendial.engines.remote.relay import Relay
 from tokendial.engines.remote.writer import TokenWriter
 from tokendial.engines.stream import Stream
 
 
 def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
-    model = Model.fetch(source, options, report)
+    model = LmdeployModel.fetch(source, options, report)
     report(Progress("Loading onto the GPU"))
     pipeline = lmdeploy.pipeline(
         str(model.folder),
@@ -40,7 +40,7 @@ class PipelineEngine(Engine):
     that is still queued. A task has none of those limits.
     """
 
-    def __init__(self, id: str, model: Model, pipeline: Any) -> None:
+    def __init__(self, id: str, model: LmdeployModel, pipeline: Any) -> None:
         self.info = model.describe(id)
         self.tokenizer = model.prompter.tokenizer
         self._prompter = model.prompter
@@ -98,7 +98,7 @@ class PipelineEngine(Engine):
         return [Alternative(token, pieces[token], row[token]) for token in best]
 
 
-def _backend_config(model: Model, options: EngineOptions) -> Any:
+def _backend_config(model: LmdeployModel, options: EngineOptions) -> Any:
     """TurboMind where it knows the architecture, and LMDeploy's PyTorch engine elsewhere."""
     settings = {
         "tp": options.gpus,

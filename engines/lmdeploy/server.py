@@ -20,14 +20,14 @@ from tokendial.core.errors import (
 )
 from tokendial.core.request import Request
 from tokendial.engines.base import Engine, EngineInfo
-from tokendial.engines.lmdeploy.child import Child
-from tokendial.engines.lmdeploy.model import Model, sampling_of
+from tokendial.engines.lmdeploy.model import LmdeployModel, sampling_of
 from tokendial.engines.options import EngineOptions
+from tokendial.engines.process.child import Child
 from tokendial.engines.progress import Progress, Report
 from tokendial.engines.remote.base import HttpEngine
-from tokendial.engines.remote.bodies import response_format
-from tokendial.engines.remote.chunks import Choice, Chunk, from_vocabulary, ranked
-from tokendial.engines.remote.server import Json
+from tokendial.engines.remote.client import Json
+from tokendial.engines.remote.openai.bodies import response_format
+from tokendial.engines.remote.openai.chunks import Choice, Chunk, from_vocabulary, ranked
 from tokendial.engines.remote.writer import TokenWriter
 from tokendial.engines.stream import Stream
 
@@ -38,7 +38,7 @@ START_TIMEOUT = 1800.0
 
 
 def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
-    model = Model.fetch(source, options, report)
+    model = LmdeployModel.fetch(source, options, report)
     report(Progress("Starting LMDeploy's server"))
     return ServerEngine(f"lmdeploy-server:{source}", model, options)
 
@@ -46,7 +46,7 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
 class ServerEngine(HttpEngine):
     """A crash on the GPU takes only the child with it, and the next request starts another."""
 
-    def __init__(self, id: str, model: Model, options: EngineOptions) -> None:
+    def __init__(self, id: str, model: LmdeployModel, options: EngineOptions) -> None:
         self._id = id
         self._model = model
         self._options = options

@@ -1,7 +1,7 @@
 """The engine over any backend."""
 
 from tokendial.core.errors import TokendialError
-from tokendial.core.model import ModelCard
+from tokendial.core.model_card import ModelCard
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines.base import Engine, EngineInfo

@@ -14,13 +14,13 @@ from tokendial.core.events import (
     Token,
     Usage,
 )
-from tokendial.core.prompt import Prompt, Prompter
+from tokendial.core.prompt.prompter import Prompt, Prompter
 from tokendial.core.request import Request
 from tokendial.core.sampling.logits import BROKEN, read_logprobs, repair
 from tokendial.core.sampling.sampler import Sampler
 from tokendial.engines.local.grammar import Grammar
-from tokendial.engines.local.lookup import PromptLookup
 from tokendial.engines.local.scorer import Scorer
+from tokendial.engines.local.speculation import PromptLookup
 
 Output = Event | TokendialError
 

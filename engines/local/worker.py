@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 
 from tokendial.core.errors import EngineUnavailable, GenerationError, TokendialError
-from tokendial.core.prompt import Prompter
+from tokendial.core.prompt.prompter import Prompter
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Generation, Job, Output
 from tokendial.engines.local.scheduler import Scheduler

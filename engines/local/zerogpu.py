@@ -19,7 +19,7 @@ import psutil
 
 from tokendial.core.errors import EngineUnavailable, GenerationError, TokendialError
 from tokendial.core.events import Finish, Notice, Token, Usage
-from tokendial.core.prompt import Prompter
+from tokendial.core.prompt.prompter import Prompter
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Generation, Job, Output

@@ -13,7 +13,7 @@ import tokenizers
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, ModelError
 from tokendial.core.files import decode_text
-from tokendial.core.model import ModelCard
+from tokendial.core.model_card import ModelCard
 from tokendial.core.tokenizer import Tokenizer
 
 CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")

@@ -4,19 +4,19 @@ import re
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
+from tokendial.engines.models.convert.lora import is_adapter
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible, architecture_of
+from tokendial.engines.models.fetch import fetch_model, fetch_text_files
 from tokendial.engines.models.folder import read_json
 from tokendial.engines.models.gguf_check import check_gguf
-from tokendial.engines.models.hub import fetch_model, fetch_text_files
-from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching
-from tokendial.engines.models.lora import is_adapter
-from tokendial.engines.models.repository import (
+from tokendial.engines.models.hub.repository import (
     MissingFiles,
     Repository,
     local_path,
     pick_from,
 )
+from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching
 from tokendial.engines.models.store import build_once, place_for
-from tokendial.engines.models.to_gguf.support import Unconvertible, architecture_of
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report
 
@@ -101,7 +101,7 @@ def _converted(source: str, kind: str, options: EngineOptions, report: Report) -
         raise Unconvertible("its weights are not safetensors")
 
     def build(draft: Path) -> None:
-        from tokendial.engines.models.to_gguf.writer import convert
+        from tokendial.engines.models.convert.to_gguf.writer import convert
 
         convert(source, folder, draft, kind, options.threads, report)
 

@@ -4,10 +4,10 @@ import contextlib
 from collections.abc import Callable, Mapping
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.models import lora
+from tokendial.engines.models.convert import lora
+from tokendial.engines.models.fetch import fetch_model
 from tokendial.engines.models.gguf import fetch_gguf, find_gguf, split_tag
-from tokendial.engines.models.hub import fetch_model
-from tokendial.engines.models.repository import on_disk
+from tokendial.engines.models.hub.repository import on_disk
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 

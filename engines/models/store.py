@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.models.repository import is_snapshot, local_path
+from tokendial.engines.models.hub.repository import is_snapshot, local_path
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 

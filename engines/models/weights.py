@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models.folder import read_json
-from tokendial.engines.models.repository import is_snapshot
+from tokendial.engines.models.hub.repository import is_snapshot
 
 Floats = NDArray[np.float32]
 FLOAT_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": "<u2"}

@@ -6,15 +6,15 @@ from abc import abstractmethod
 
 from tokendial.engines.base import Engine, EngineInfo
 from tokendial.engines.options import EngineOptions
+from tokendial.engines.remote.client import Client
 from tokendial.engines.remote.relay import Relay
-from tokendial.engines.remote.server import Server
 
 
 class HttpEngine(Engine):
     """One thread and one pool of connections carry all of a server's replies."""
 
     def __init__(self, url: str, options: EngineOptions) -> None:
-        self._server = Server(url, options)
+        self._server = Client(url, options)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(
             target=self._loop.run_forever, name="tokendial-remote", daemon=True

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from tokendial.core.events import Alternative, Event, Finish, FinishReason, Notice, Token, Usage
-from tokendial.core.prompt import Prompter
+from tokendial.core.prompt.prompter import Prompter
+from tokendial.core.reply_reader import ReplyReader
 from tokendial.core.request import Request
-from tokendial.core.text.reader import ReplyReader
 from tokendial.engines.stream import Stream
 
 

@@ -2,8 +2,8 @@
 
 from tokendial.engines.base import Engine
 from tokendial.engines.local.engine import LocalEngine
+from tokendial.engines.models.fetch import fetch_model
 from tokendial.engines.models.folder import FolderTokenizer, read_card
-from tokendial.engines.models.hub import fetch_model
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 

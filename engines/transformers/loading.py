@@ -23,12 +23,12 @@ from tokendial.engines.transformers.device import (
     free_bytes,
     one_thread,
 )
+from tokendial.engines.transformers.fallback import FallbackBackend
+from tokendial.engines.transformers.fused_llama import FusedLlama, can_fuse
+from tokendial.engines.transformers.hf_model import HfModel, Unpackable
 from tokendial.engines.transformers.layout import Layout
-from tokendial.engines.transformers.lean import LeanNetwork, is_lean
 from tokendial.engines.transformers.linear import prepacks
 from tokendial.engines.transformers.packed import PackedBackend
-from tokendial.engines.transformers.separate import SeparateBackend
-from tokendial.engines.transformers.stock import StockNetwork, Unpackable
 
 CPU_BATCH, GPU_BATCH = 256, 512
 NOT_GENERATIVE = re.compile(r"(MaskedLM|Classification|QuestionAnswering|RewardModel)$")
@@ -50,9 +50,9 @@ class LoadedModel:
         """A new, empty cache over these weights."""
         batch = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         sizes = {"batch": batch, "memory": self.memory, "threads": self.threads}
-        if isinstance(self.network, LeanNetwork | StockNetwork):
+        if isinstance(self.network, FusedLlama | HfModel):
             return PackedBackend(self.network, self.plan, **sizes)
-        return SeparateBackend(self.network, self.plan, recurrent=self.layout.recurrent, **sizes)
+        return FallbackBackend(self.network, self.plan, recurrent=self.layout.recurrent, **sizes)
 
 
 def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel:
@@ -69,10 +69,10 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
         layout = Layout.of(outline, context)
         quantised = getattr(config, "quantization_config", None) is not None
         placed = quantised or len(devices) > 1  # by transformers, while it loads
-        lean = layout.packable and is_lean(outline) and not placed
+        fused = layout.packable and can_fuse(outline) and not placed
 
         # An output matrix that is laid out afresh is no longer tied to the embeddings.
-        untied = lean or (layout.packable and prepacks(dtype, device))
+        untied = fused or (layout.packable and prepacks(dtype, device))
         parameters = outline.named_parameters(remove_duplicate=not untied)
         weights = sum(tensor.numel() for _, tensor in parameters) * dtype.itemsize
         if quantised and device.type != "cpu":  # on a CPU most formats are expanded
@@ -93,12 +93,12 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
             trust_remote_code=trusted,
             **(_placement(devices, free, cache) if placed else {}),
         )
-        if lean:
-            network = LeanNetwork(network, context, dtype, device)
+        if fused:
+            network = FusedLlama(network, context, dtype, device)
         elif layout.packable:
             with contextlib.suppress(Unpackable):
-                network = StockNetwork(network, layout)
-        if not lean and not placed:
+                network = HfModel(network, layout)
+        if not fused and not placed:
             network.to(device)
     return LoadedModel(
         network=network,

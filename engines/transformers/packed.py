@@ -42,7 +42,7 @@ class PackedBackend(Backend):
         return self._network(self._store.admit(chunks)).float().cpu().numpy()
 
     def trim(self, slot: int, length: int) -> int:
-        return self._store.extents.trim(slot, length)
+        return self._store.allocator.trim(slot, length)
 
     @torch.inference_mode()
     def copy(self, source: int, target: int, length: int) -> None:

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from tokendial.engines.local.backend import CachePlan, Chunk
-from tokendial.engines.transformers.extents import Extents, Move
+from tokendial.engines.transformers.kv_allocator import KvAllocator, Move
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Store:
 
     def __init__(self, shape: StoreShape, plan: CachePlan) -> None:
         self.shape = shape
-        self.extents = Extents(plan)
+        self.allocator = KvAllocator(plan)
         self.layers: list[Tensor] = []
         self._capacity = plan.capacity
 
@@ -55,12 +55,14 @@ class Store:
     def admit(self, chunks: Sequence[Chunk]) -> "Batch":
         if not self.layers:
             self.allocate()
-        self._move(self.extents.grow({c.slot: c.start + len(c.tokens) for c in chunks}))
+        self._move(self.allocator.grow({c.slot: c.start + len(c.tokens) for c in chunks}))
         return Batch(self, chunks)
 
     def copy(self, source: int, target: int, length: int) -> None:
-        moves = self.extents.grow({target: length})
-        self._move([*moves, Move(self.extents[source].start, self.extents[target].start, length)])
+        moves = self.allocator.grow({target: length})
+        self._move(
+            [*moves, Move(self.allocator[source].start, self.allocator[target].start, length)]
+        )
 
     def _move(self, moves: Sequence[Move]) -> None:
         for source, target, length in moves:
@@ -82,7 +84,7 @@ class Batch:
         rows: list[int] = []
         outputs: list[int] = []
         for chunk in chunks:
-            first, end = store.extents[chunk.slot].start, chunk.start + len(chunk.tokens)
+            first, end = store.allocator[chunk.slot].start, chunk.start + len(chunk.tokens)
             tokens += chunk.tokens
             positions += range(chunk.start, end)
             rows += range(first + chunk.start, first + end)

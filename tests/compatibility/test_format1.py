@@ -12,9 +12,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.app import private_data_dir, running
-from tokendial.core.lab import trace
-from tokendial.ui.conversations import exchange
-from tokendial.ui.conversations.store import Store
+from tokendial.lab import trace
+from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.store import Store
 
 KEPT = Path(__file__).with_name("format1")
 DATABASE = "conversations.sqlite"

@@ -3,7 +3,7 @@
 import pytest
 import requests
 
-from tests.servers.clients import PATIENCE, handshake_status
+from tests.servers.clients import TIMEOUT, handshake_status
 from tests.support.models import SMALL
 
 # 400 is the answer to an empty body, so the route is there and reads one.
@@ -26,7 +26,7 @@ PORTS = ["page", "api"]
 @pytest.mark.parametrize("port", PORTS)
 @pytest.mark.parametrize(("method", "path", "status"), HTTP)
 def test_an_http_route_is_where_it_was(app, port, method, path, status):
-    answer = requests.request(method, app.addresses[port] + path, json={}, timeout=PATIENCE)
+    answer = requests.request(method, app.addresses[port] + path, json={}, timeout=TIMEOUT)
     assert answer.status_code == status
 
 
@@ -40,6 +40,6 @@ def test_a_websocket_is_where_it_was(app, port, path):
 
 
 def test_gradio_clients_find_the_chat_endpoint(app):
-    info = requests.get(app.url + "/gradio_api/info", timeout=PATIENCE).json()
+    info = requests.get(app.url + "/gradio_api/info", timeout=TIMEOUT).json()
     names = [each["parameter_name"] for each in info["named_endpoints"]["/chat"]["parameters"]]
     assert names[:4] == ["message", "history", "model", "dials"]

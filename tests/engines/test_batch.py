@@ -42,7 +42,7 @@ def test_a_batch_beyond_the_owners_limit_is_fed_in_and_shares_its_prefill(catalo
     running = []
     ended = outcomes(
         batch_of(catalog, ["Count."] * 10, 3),
-        lambda: running.append(catalog.gate.streams(catalog.default)),
+        lambda: running.append(catalog.admission.streams(catalog.default)),
     )
     assert [ended[index].reason for index in range(10)] == ["length"] * 10
     assert max(running) <= 3
@@ -72,4 +72,4 @@ def test_a_request_that_fails_leaves_the_others_alone(catalog):
 def test_stopping_cancels_what_runs_and_starts_no_more(catalog):
     batch = batch_of(catalog, ["Count."] * 50, 900)
     assert [end.reason for end in outcomes(batch, batch.stop).values()] == ["cancelled"] * 3
-    assert catalog.gate.streams(catalog.default) == 0
+    assert catalog.admission.streams(catalog.default) == 0

@@ -88,7 +88,7 @@ def test_unloading_fails_live_streams_and_the_next_request_loads_again(make):
     catalog.unload()
     with pytest.raises(EngineUnavailable, match="unloaded"):
         live.reply()
-    assert catalog.gate.streams(catalog.default) == 0
+    assert catalog.admission.streams(catalog.default) == 0
     assert catalog.stream(None, BRIEF).reply().finish.reason == "length"
 
 

@@ -65,7 +65,7 @@ def said_when_idle(duplex):
 
 def test_tcp_answers_though_the_engine_lacks_one_of_its_default_dials(remote_app):
     outcomes = []
-    remote_app.catalog.gate.observers.append(lambda model, outcome: outcomes.append(outcome))
+    remote_app.catalog.admission.observers.append(lambda model, outcome: outcomes.append(outcome))
     with raw_socket(remote_app.addresses["tcp"]) as chat:
         tcp_send(chat, QUESTION)
         tcp_reply(chat)

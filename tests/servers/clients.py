@@ -10,11 +10,11 @@ import sseclient
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
-PATIENCE = 120
+TIMEOUT = 120
 
 
 def websocket(url, **options):
-    return connect(url.replace("http", "ws", 1), open_timeout=PATIENCE, proxy=None, **options)
+    return connect(url.replace("http", "ws", 1), open_timeout=TIMEOUT, proxy=None, **options)
 
 
 def handshake_status(url, **options):
@@ -27,7 +27,7 @@ def handshake_status(url, **options):
 
 def plain_reply(connection):
     """The frames up to `<!end!>`."""
-    return list(iter(lambda: connection.recv(PATIENCE), "<!end!>"))
+    return list(iter(lambda: connection.recv(TIMEOUT), "<!end!>"))
 
 
 def llm_events(url, content, method="POST", headers=None, **params):
@@ -49,7 +49,7 @@ def frames_until_done(connection, *ids):
     """Each id's `/ws` frames, up to its finish or error."""
     frames, running = {id: [] for id in ids}, set(ids)
     while running:
-        frame = json.loads(connection.recv(PATIENCE))
+        frame = json.loads(connection.recv(TIMEOUT))
         frames[frame["id"]].append(frame)
         if frame["type"] in ("finish", "error"):
             running.remove(frame["id"])
@@ -62,7 +62,7 @@ def text_of(frames):
 
 def raw_socket(url):
     address = urlsplit(url)
-    return socket.create_connection((address.hostname, address.port), PATIENCE)
+    return socket.create_connection((address.hostname, address.port), TIMEOUT)
 
 
 def tcp_send(connection, text, width=64):

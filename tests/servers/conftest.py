@@ -52,4 +52,4 @@ def script(scripted):
     engine = scripted.catalog.load()
     engine.reset()
     yield engine
-    eventually(lambda: not scripted.catalog.gate.streams(scripted.catalog.default))
+    eventually(lambda: not scripted.catalog.admission.streams(scripted.catalog.default))

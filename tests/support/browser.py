@@ -8,7 +8,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import programs
 
-PATIENCE = 90_000
+TIMEOUT = 90_000
 LAPTOP, PHONE = {"width": 1360, "height": 860}, {"width": 390, "height": 780}
 
 
@@ -85,7 +85,7 @@ class ChatPage:
 @pytest.fixture(scope="module")
 def browser():
     """Not for the session: Playwright keeps an event loop running, and `asyncio.run` would fail."""
-    expect.set_options(timeout=PATIENCE)
+    expect.set_options(timeout=TIMEOUT)
     with sync_playwright() as playwright:
         chromium = playwright.chromium.launch(executable_path=programs.chromium())
         yield chromium
@@ -104,7 +104,7 @@ def new_page(browser):
 
     def open_page(**options):
         context = contexts.enter_context(browser.new_context(**{"viewport": LAPTOP, **options}))
-        context.set_default_timeout(PATIENCE)
+        context.set_default_timeout(TIMEOUT)
         context.on("request", watch)
         context.on("weberror", lambda event: faults.append(event.error.stack))
         return context.new_page()

@@ -5,9 +5,9 @@ import re
 from hypothesis import strategies as st
 
 from tokendial.core import Finish, Message, Reply, Request
-from tokendial.core.formats import detect_format
-from tokendial.core.model import ModelCard
-from tokendial.core.prompt import Prompter
+from tokendial.core.model_card import ModelCard
+from tokendial.core.prompt.formats import detect_format
+from tokendial.core.prompt.prompter import Prompter
 from tokendial.core.tokenizer import Tokenizer
 
 WEATHER = {

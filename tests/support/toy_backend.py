@@ -5,8 +5,8 @@ import zlib
 import numpy as np
 
 from tokendial.core import Finish, Request, Sampling, Token, TokendialError
-from tokendial.core.formats.transcript import Transcript
-from tokendial.core.prompt import Prompter
+from tokendial.core.prompt.formats.transcript import Transcript
+from tokendial.core.prompt.prompter import Prompter
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines import EngineOptions
 from tokendial.engines.local.backend import Backend, CachePlan

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from tokendial.storage.conversations.inert_markdown import inert
 from tokendial.ui.markdown import GrowingText, render_blocks
-from tokendial.ui.markdown.inert import inert
 
 HOSTILE = [
     "<script>alert(1)</script>",

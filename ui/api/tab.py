@@ -13,13 +13,13 @@ from pygments.lexers import get_lexer_by_name
 
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
+from tokendial.storage.conversations.tree import Conversation, Id, Node
 from tokendial.ui import assets
 from tokendial.ui.api.snippets import CLIENTS, VARIABLES, Credential, Server
-from tokendial.ui.conversations.tree import Conversation, Id, Node
+from tokendial.ui.context import PageContext
 from tokendial.ui.markdown.blocks import MAX_HIGHLIGHTED
-from tokendial.ui.parts import Parts
-from tokendial.ui.settings import Choices
-from tokendial.ui.wire import Call, Json
+from tokendial.ui.panel import Choices
+from tokendial.ui.rpc import Call, Json
 
 
 class _Ask(BaseModel):
@@ -34,18 +34,18 @@ class _Ask(BaseModel):
     """Use the side panel as it is now, and not as it was for the reply."""
 
 
-def build(parts: Parts) -> None:
+def build(context: PageContext) -> None:
     assets.widget("api/static/api.js")
-    parts.wire.stream("api.snippets", partial(_snippets, parts), parts.settings.inputs)
+    context.rpc.stream("api.snippets", partial(_snippets, context), context.settings.inputs)
 
 
-async def _snippets(parts: Parts, call: Call) -> AsyncGenerator[Json, None]:
-    yield await asyncio.to_thread(_describe, parts, call)
+async def _snippets(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
+    yield await asyncio.to_thread(_describe, context, call)
 
 
-def _describe(parts: Parts, call: Call) -> Json:
+def _describe(context: PageContext, call: Call) -> Json:
     ask = call.parse(_Ask)
-    conversation = parts.store.load(call.owner, ask.conversation)
+    conversation = context.store.load(call.owner, ask.conversation)
     last = conversation.node(ask.message) if ask.message else None
     record = last.reply if last and not ask.current else None
     if last and record:
@@ -53,9 +53,9 @@ def _describe(parts: Parts, call: Call) -> Json:
         if not record.dropped_messages:
             request = replace(request, overflow="refuse")  # the default, so it goes unsaid
     else:
-        choices = parts.settings.read(call.values)
+        choices = context.settings.read(call.values)
         model, request = choices.model, _retry(conversation, last, choices, ask.example)
-    server = Server(ask.url.rstrip("/"), _credential(parts, call))
+    server = Server(ask.url.rstrip("/"), _credential(context, call))
     return {
         "model": model,
         "messages": len(request.messages),
@@ -84,11 +84,11 @@ def _retry(conversation: Conversation, last: Node | None, choices: Choices, empt
     )
 
 
-def _credential(parts: Parts, call: Call) -> Credential | None:
+def _credential(context: PageContext, call: Call) -> Credential | None:
     """A user from the list has a password, and may not know the key."""
     if call.owner.startswith("user:"):
         return "login"
-    return "key" if parts.site.needs_key else None
+    return "key" if context.site.needs_key else None
 
 
 def _shown(code: str, language: str) -> Json:

@@ -11,7 +11,7 @@ from tokendial.core.duplex import IDLE, SLICE_TOKENS, TrainedTurns
 from tokendial.core.events import Event, Finish, Token, Usage
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
-from tokendial.ui.wire import Call
+from tokendial.ui.rpc import Call
 
 Batches = AsyncGenerator[list[Event], None]
 

@@ -10,12 +10,12 @@ from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import decode_text
+from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.store import Store
+from tokendial.storage.conversations.tree import Conversation, Id, title_from
 from tokendial.ui.chat.turn import MAX_TEXT
 from tokendial.ui.chat.views import conversation_view
-from tokendial.ui.conversations import exchange
-from tokendial.ui.conversations.store import Store
-from tokendial.ui.conversations.tree import Conversation, Id, title_from
-from tokendial.ui.wire import Call, Json, Wire
+from tokendial.ui.rpc import Call, Json, Rpc
 
 LISTED = 200
 """Older conversations are found by searching."""
@@ -55,7 +55,7 @@ class _File(BaseModel):
 
 
 class History:
-    def __init__(self, store: Store, wire: Wire) -> None:
+    def __init__(self, store: Store, rpc: Rpc) -> None:
         self._store = store
         for function in (
             self.search,
@@ -70,7 +70,7 @@ class History:
             self.import_file,
             self.attach,
         ):
-            wire.function(f"chat.{function.__name__}", function)
+            rpc.function(f"chat.{function.__name__}", function)
 
     def search(self, call: Call) -> list[Json]:
         found = self._store.search(call.owner, call.parse(_Search).words.strip(), LISTED)

@@ -8,10 +8,10 @@ from pydantic import BaseModel, Field
 from tokendial.core.errors import TokendialError
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
+from tokendial.storage.conversations.tree import Id
 from tokendial.ui.chat.turn import MAX_TEXT
-from tokendial.ui.conversations.tree import Id
-from tokendial.ui.parts import Parts
-from tokendial.ui.wire import Call
+from tokendial.ui.context import PageContext
+from tokendial.ui.rpc import Call
 
 
 class _Opening(BaseModel):
@@ -26,28 +26,28 @@ class _Typed(_Opening):
 
 
 class Reader:
-    def __init__(self, parts: Parts) -> None:
-        self._parts = parts
+    def __init__(self, context: PageContext) -> None:
+        self._context = context
         self._reading: set[str] = set()
-        parts.wire.function("chat.prime", self._prime)
-        parts.wire.function("chat.listen", self._listen)
+        context.rpc.function("chat.prime", self._prime)
+        context.rpc.function("chat.listen", self._listen)
 
     async def _prime(self, call: Call) -> None:
         """The owner's prompts are read in the app's own name, so all visitors share the cache."""
         asked = call.parse(_Opening)
-        if asked.system in self._parts.options.prompts:
+        if asked.system in self._context.options.prompts:
             await self._read(asked.model, [Message("system", asked.system)], owner="")
 
     async def _listen(self, call: Call) -> None:
         typed = call.parse(_Typed)
         conversation = await asyncio.to_thread(
-            self._parts.store.load, call.owner, typed.conversation
+            self._context.store.load, call.owner, typed.conversation
         )
         messages = [*conversation.messages(typed.parent, typed.system), Message("user", typed.text)]
         await self._read(typed.model, messages, call.client)
 
     async def _read(self, model: str, messages: list[Message], owner: str) -> None:
-        engine = self._parts.catalog.loaded(model)
+        engine = self._context.catalog.loaded(model)
         if not engine or engine.info.why_not("prefill_only") or owner in self._reading:
             return
         request = Request(messages, prefill_only=True, overflow="drop_oldest", owner=owner)
@@ -56,6 +56,6 @@ class Reader:
             with suppress(
                 TokendialError
             ):  # it only saves time, and the reply will say what is wrong
-                await (await self._parts.catalog.astream(model, request)).areply()
+                await (await self._context.catalog.astream(model, request)).areply()
         finally:
             self._reading.discard(owner)

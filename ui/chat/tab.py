@@ -9,9 +9,9 @@ from tokendial.ui import assets
 from tokendial.ui.chat.history import History
 from tokendial.ui.chat.reading import Reader
 from tokendial.ui.chat.turn import reply
-from tokendial.ui.options import PageOptions
-from tokendial.ui.parts import Parts
-from tokendial.ui.settings import SettingsPanel
+from tokendial.ui.context import PageContext
+from tokendial.ui.options.page import PageOptions
+from tokendial.ui.panel import SettingsPanel
 
 
 def build(catalog: Catalog, options: PageOptions) -> SettingsPanel:
@@ -23,12 +23,12 @@ def build(catalog: Catalog, options: PageOptions) -> SettingsPanel:
             return SettingsPanel(catalog, options)
 
 
-def register(parts: Parts) -> None:
-    History(parts.store, parts.wire)
-    Reader(parts)
-    if not parts.site.shared:
+def register(context: PageContext) -> None:
+    History(context.store, context.rpc)
+    Reader(context)
+    if not context.site.shared:
         # A browser's secret is lost with its site data or a change of port. On one person's
         # computer, the conversations that it leaves behind are theirs to take.
-        parts.wire.function("chat.strays", lambda call: parts.store.strays(call.owner))
-        parts.wire.function("chat.adopt", lambda call: parts.store.adopt_strays(call.owner))
-    parts.wire.stream("chat.reply", partial(reply, parts), parts.settings.inputs)
+        context.rpc.function("chat.strays", lambda call: context.store.strays(call.owner))
+        context.rpc.function("chat.adopt", lambda call: context.store.adopt_strays(call.owner))
+    context.rpc.stream("chat.reply", partial(reply, context), context.settings.inputs)

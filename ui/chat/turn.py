@@ -15,17 +15,17 @@ from pydantic import BaseModel, Field
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.core.events import Event
-from tokendial.core.lab import trace
 from tokendial.core.request import Request
 from tokendial.engines import Engine
+from tokendial.lab import trace
+from tokendial.storage.conversations.tree import Attachment, Conversation, Id, Node
 from tokendial.ui.chat import delivery
-from tokendial.ui.chat.draft import Draft
+from tokendial.ui.chat.pending_reply import PendingReply
 from tokendial.ui.chat.views import message_views
-from tokendial.ui.conversations.tree import Attachment, Conversation, Id, Node
-from tokendial.ui.models import loading
-from tokendial.ui.parts import Parts
-from tokendial.ui.settings import Choices
-from tokendial.ui.wire import Call, Json
+from tokendial.ui.context import PageContext
+from tokendial.ui.models.selector import loading
+from tokendial.ui.panel import Choices
+from tokendial.ui.rpc import Call, Json
 
 SAVE_INTERVAL = 1.0
 """The most of a reply, in seconds, that killing the app can lose."""
@@ -54,13 +54,13 @@ class Ask(BaseModel):
     live: bool = False
 
 
-async def reply(parts: Parts, call: Call) -> AsyncGenerator[Json, None]:
-    ask, model = call.parse(Ask), parts.settings.model(call.values)
-    async for listing in loading(parts.catalog, model, call):
+async def reply(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
+    ask, model = call.parse(Ask), context.settings.model(call.values)
+    async for listing in loading(context.catalog, model, call):
         yield {"status": {"step": listing.detail, "fraction": listing.fraction}}
     if call.stopped:
         return
-    turn = await asyncio.to_thread(Turn, parts, call, ask)
+    turn = await asyncio.to_thread(Turn, context, call, ask)
     async with aclosing(turn.run()) as patches:
         async for patch in patches:
             yield patch
@@ -69,24 +69,24 @@ async def reply(parts: Parts, call: Call) -> AsyncGenerator[Json, None]:
 class Turn:
     """Nothing is stored until the engine has accepted the request."""
 
-    def __init__(self, parts: Parts, call: Call, ask: Ask) -> None:
+    def __init__(self, context: PageContext, call: Call, ask: Ask) -> None:
         """Reads the store and may load the model, so make it in a thread."""
-        self._parts, self._call, self._ask = parts, call, ask
-        engine = parts.catalog.load(parts.settings.model(call.values))
-        choices = parts.settings.read(call.values)
-        self._conversation = conversation = parts.store.load(call.owner, ask.conversation)
+        self._context, self._call, self._ask = context, call, ask
+        engine = context.catalog.load(context.settings.model(call.values))
+        choices = context.settings.read(call.values)
+        self._conversation = conversation = context.store.load(call.owner, ask.conversation)
         conversation.system = choices.system
         self._asked = [] if ask.text is None else [conversation.add(_question(conversation, ask))]
         parent = self._asked[0].id if self._asked else ask.parent
         self._request = _request_for(conversation, parent, choices, engine, call.client)
         origin = self._branch(ask.branch, engine) if ask.branch else None
-        self._draft = Draft(self._request, engine.info, parent, origin)
+        self._pending = PendingReply(self._request, engine.info, parent, origin)
         self._model, self._info = choices.model, engine.info
         self._stored = False
         self._save_at = 0.0
 
     async def run(self) -> AsyncGenerator[Json, None]:
-        record = self._draft.record
+        record = self._pending.record
         try:
             async with aclosing(self._batches()) as batches:
                 async for events in batches:
@@ -99,20 +99,20 @@ class Turn:
         finally:
             if self._stored:
                 record.finish = record.finish or "cancelled"  # the tab was closed
-                await asyncio.shield(asyncio.to_thread(self._save, self._draft.trace))
-        yield await asyncio.to_thread(self._show, [self._draft.node()])
+                await asyncio.shield(asyncio.to_thread(self._save, self._pending.trace))
+        yield await asyncio.to_thread(self._show, [self._pending.node()])
 
     def _batches(self) -> delivery.Batches:
         trained = self._ask.live and self._info.prompt_format == delivery.TRAINED_FORMAT
         source = delivery.in_slices if trained else delivery.written
-        batches = source(self._parts.catalog, self._model, self._request, self._call)
+        batches = source(self._context.catalog, self._model, self._request, self._call)
         return delivery.spoken(batches, self._call) if self._ask.live else batches
 
     async def _take(self, events: list[Event]) -> Json:
         patch = {} if self._stored else await asyncio.to_thread(self._open)
-        patch |= self._draft.add(events)
+        patch |= self._pending.add(events)
         if "used" in patch and self._ask.tokens:
-            patch |= self._draft.new_steps()
+            patch |= self._pending.new_steps()
         if time.monotonic() >= self._save_at:
             await asyncio.to_thread(self._save)
             self._save_at = time.monotonic() + SAVE_INTERVAL
@@ -120,14 +120,14 @@ class Turn:
 
     def _open(self) -> Json:
         """Store and show the question, and a reply that is still empty."""
-        nodes = [*self._asked, self._conversation.add(self._draft.node())]
-        self._parts.store.add(self._call.owner, self._conversation, nodes)
+        nodes = [*self._asked, self._conversation.add(self._pending.node())]
+        self._context.store.add(self._call.owner, self._conversation, nodes)
         self._stored = True
         return self._show(nodes)
 
     def _branch(self, branch: Branch, engine: Engine) -> trace.Trace | None:
         node = self._conversation.node(branch.message)
-        origin: trace.Trace | None = self._parts.store.trace(
+        origin: trace.Trace | None = self._context.store.trace(
             self._call.owner, self._conversation.id, node.id
         )
         start: str | list[int] = node.content
@@ -146,8 +146,8 @@ class Turn:
         return {"messages": message_views(self._conversation, nodes)}
 
     def _save(self, tokens: trace.Trace | None = None) -> None:
-        self._parts.store.update(
-            self._call.owner, self._conversation.id, self._draft.node(), tokens
+        self._context.store.update(
+            self._call.owner, self._conversation.id, self._pending.node(), tokens
         )
 
 

@@ -3,10 +3,10 @@
 import json
 from collections.abc import Iterable
 
-from tokendial.ui.conversations.tree import Conversation, Node, ReplyRecord
+from tokendial.storage.conversations.tree import Conversation, Node, ReplyRecord
 from tokendial.ui.markdown import render_blocks
-from tokendial.ui.models import for_browser, short_name
-from tokendial.ui.wire import Json
+from tokendial.ui.models.selector import for_browser, short_name
+from tokendial.ui.rpc import Json
 
 
 def conversation_view(conversation: Conversation) -> Json:

@@ -7,13 +7,13 @@ from contextlib import ExitStack
 from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.ui.conversations.tree import Conversation, Id
+from tokendial.storage.conversations.tree import Conversation, Id
+from tokendial.storage.feedback.entry import Entry, Exchange, Rating
+from tokendial.storage.feedback.store import FeedbackStore
+from tokendial.ui.context import PageContext
 from tokendial.ui.feedback.dataset import Dataset, Sync
-from tokendial.ui.feedback.entry import Entry, Exchange, Rating
-from tokendial.ui.feedback.options import FeedbackOptions
-from tokendial.ui.feedback.store import FeedbackStore
-from tokendial.ui.parts import Parts
-from tokendial.ui.wire import Call, Json
+from tokendial.ui.options.feedback import FeedbackOptions
+from tokendial.ui.rpc import Call, Json
 
 log = logging.getLogger(__name__)
 MAX_COMMENT = 2000
@@ -35,20 +35,20 @@ class _Verdict(_Reply):
 class Collector:
     """Does nothing, and makes no file, unless the owner turned feedback on."""
 
-    def __init__(self, parts: Parts) -> None:
-        options = parts.options
-        self._conversations, self._open = parts.store, ExitStack()
+    def __init__(self, context: PageContext) -> None:
+        options = context.options
+        self._conversations, self._open = context.store, ExitStack()
         if not options.feedback:
             if options.feedback_dataset:
                 log.warning("feedback_dataset has no effect until feedback is turned on.")
             return
-        self._store = FeedbackStore(parts.site.data_dir)
+        self._store = FeedbackStore(context.site.data_dir)
         self._open.callback(self._store.close)
         if options.feedback_dataset:
             dataset = Dataset(options.feedback_dataset, options.feedback_token)
             self._open.callback(Sync(self._store, dataset).close)
         for function in (self.given, self.send, self.withdraw):
-            parts.wire.function(f"feedback.{function.__name__}", function)
+            context.rpc.function(f"feedback.{function.__name__}", function)
 
     def close(self) -> None:
         self._open.close()

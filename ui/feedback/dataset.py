@@ -17,8 +17,8 @@ from pydantic import SecretStr
 
 from tokendial.core.errors import TokendialError
 from tokendial.core.files import decode_text
-from tokendial.ui.feedback.entry import Entry, FeedbackError, parse
-from tokendial.ui.feedback.store import FeedbackStore
+from tokendial.storage.feedback.entry import Entry, FeedbackError, parse
+from tokendial.storage.feedback.store import FeedbackStore
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +26,7 @@ FOLDER = "feedback"
 FILE_BYTES = 4_000_000
 SYNC_SECONDS = 300
 """Each sync is a commit, and a repository slows down with many thousands of them."""
-PATIENCE_SECONDS = 20
+HUB_TIMEOUT = 20
 
 
 class Dataset:
@@ -74,7 +74,7 @@ class Dataset:
                 yield parse(line, f"Line {number} of {name} in {self.name}")
 
     def _is_private(self) -> bool:
-        return self._hub.dataset_info(self.name, timeout=PATIENCE_SECONDS).private is True
+        return self._hub.dataset_info(self.name, timeout=HUB_TIMEOUT).private is True
 
     @contextmanager
     def _explained(self, doing: str) -> Iterator[None]:
@@ -104,7 +104,7 @@ class Sync:
 
     def close(self) -> None:
         self._closing.set()
-        self._thread.join(PATIENCE_SECONDS)
+        self._thread.join(HUB_TIMEOUT)
         if self._thread.is_alive():
             log.warning("The hub is not answering. Feedback stays in %s.", self._store.path)
 

@@ -1,1 +1,1 @@
-"""The Lab tab, and the token view, lens and presets that the chat borrows from it."""
+"""The Lab tab: sweeps, comparisons and the playground."""

@@ -11,14 +11,14 @@ from pydantic import BaseModel, Field
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import GenerationError, InvalidRequest, ModelError
 from tokendial.core.events import Token
-from tokendial.core.lab.disagreement import disagreement
-from tokendial.core.lab.measures import divergence
-from tokendial.core.lab.trace import ALTERNATIVES
 from tokendial.core.request import Request, Scoring
 from tokendial.engines.catalog import Catalog
-from tokendial.ui.lab.setup import Setup
-from tokendial.ui.lab.traces import Followed, follow
-from tokendial.ui.wire import Call, Json
+from tokendial.lab.disagreement import disagreement
+from tokendial.lab.measures import divergence
+from tokendial.lab.trace import ALTERNATIVES
+from tokendial.ui.rpc import Call, Json
+from tokendial.ui.setup import Setup
+from tokendial.ui.token_view.traces import Followed, follow
 
 REPLY_TOKENS = 256
 

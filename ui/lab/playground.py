@@ -7,12 +7,12 @@ from dataclasses import replace
 from pydantic import BaseModel, StrictInt
 
 from tokendial.core.dials import Sampling
-from tokendial.core.lab.trace import ALTERNATIVES, Trace, branch
 from tokendial.core.request import Request, Scoring
 from tokendial.engines.catalog import Catalog
-from tokendial.ui.lab.setup import Setup
-from tokendial.ui.lab.traces import Followed, follow
-from tokendial.ui.wire import Call, Json
+from tokendial.lab.trace import ALTERNATIVES, Trace, branch
+from tokendial.ui.rpc import Call, Json
+from tokendial.ui.setup import Setup
+from tokendial.ui.token_view.traces import Followed, follow
 
 REPLY_TOKENS = 64
 

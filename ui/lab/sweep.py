@@ -10,13 +10,13 @@ from pydantic import Field
 
 from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.core.events import Finish
-from tokendial.core.lab import export
-from tokendial.core.lab.prompts import read_prompts
-from tokendial.core.lab.sweep import Axis, Sweep
 from tokendial.engines.batch import Batch, News
 from tokendial.engines.catalog import Catalog
-from tokendial.ui.lab.setup import Setup, Upload
-from tokendial.ui.wire import Call, Json
+from tokendial.lab import export
+from tokendial.lab.prompts import read_prompts
+from tokendial.lab.sweep import Axis, Sweep
+from tokendial.ui.rpc import Call, Json
+from tokendial.ui.setup import Setup, Upload
 
 GRID_INTERVAL = 0.3
 """Seconds. Each update redraws every live cell, in a browser that may share the model's cores."""

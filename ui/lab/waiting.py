@@ -7,9 +7,9 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from tokendial.engines.catalog import Catalog
-from tokendial.ui.lab.setup import Setup
-from tokendial.ui.models import loading
-from tokendial.ui.wire import Call, Streamer
+from tokendial.ui.models.selector import loading
+from tokendial.ui.rpc import Call, Streamer
+from tokendial.ui.setup import Setup
 
 
 class _Setups(Setup):

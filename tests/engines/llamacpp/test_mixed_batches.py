@@ -8,7 +8,7 @@ import pytest
 from tests.support.models import SMALL
 from tokendial.engines import EngineOptions
 from tokendial.engines.llamacpp.backend import LlamaBackend
-from tokendial.engines.llamacpp.model import Model
+from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.local.backend import CachePlan, Chunk
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.progress import silent
@@ -17,7 +17,7 @@ from tokendial.engines.progress import silent
 @pytest.fixture
 def backend(data_dir):
     options = EngineOptions(data_dir=data_dir, device="cpu")
-    model = Model(fetch_gguf(SMALL, options, silent), n_gpu_layers=0)
+    model = GgufModel(fetch_gguf(SMALL, options, silent), n_gpu_layers=0)
     plan = CachePlan(context=512, capacity=1024, slots=3)
     with closing(LlamaBackend(model, plan, options, 0)) as backend:
         backend._tuner = None  # its kernels round differently

@@ -8,7 +8,7 @@ from tests.support.toy_backend import Bench
 from tokendial.core import ModelError, Token
 from tokendial.engines import EngineOptions, open_engine
 from tokendial.engines.llamacpp.backend import LlamaBackend
-from tokendial.engines.llamacpp.model import Model
+from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.local.backend import CachePlan
 
 WIDTH = 64
@@ -45,7 +45,7 @@ def windowed(tmp_path):
 def test_a_prefix_whose_window_was_overwritten_is_read_again(windowed, length):
     plan = CachePlan(context=256, capacity=2048, slots=8)
     options = EngineOptions(threads=1, dtype="float32")
-    bench = Bench(LlamaBackend(Model(windowed), plan, options, 0))
+    bench = Bench(LlamaBackend(GgufModel(windowed), plan, options, 0))
     mine, other = list(range(100, 160)), list(range(10))
     bench.run(other, 5)
     first = bench.run(mine, length)

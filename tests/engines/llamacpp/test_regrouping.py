@@ -6,7 +6,7 @@ from tests.support.models import SMALL
 from tokendial.engines import EngineOptions
 from tokendial.engines.llamacpp import regrouping
 from tokendial.engines.llamacpp.backend import LlamaBackend
-from tokendial.engines.llamacpp.model import Model
+from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.local.backend import CachePlan, Chunk
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.progress import silent
@@ -15,7 +15,7 @@ from tokendial.engines.progress import silent
 def last_logits(data_dir):
     """Three replies to one shared prompt, which fill the cache. One is rewound on the way."""
     options = EngineOptions(data_dir=data_dir, threads=1, device="cpu")
-    model = Model(fetch_gguf(SMALL, options, silent), n_gpu_layers=0)
+    model = GgufModel(fetch_gguf(SMALL, options, silent), n_gpu_layers=0)
     plan = CachePlan(context=256, capacity=256, slots=3)
     with closing(LlamaBackend(model, plan, options, 0)) as backend:
         backend._tuner = None  # its kernels round differently

@@ -13,7 +13,7 @@ from tokendial.core.errors import EngineUnavailable, GenerationError, InvalidReq
 from tokendial.core.events import Token
 from tokendial.engines import EngineOptions, open_engine
 from tokendial.engines.lmdeploy import requirements
-from tokendial.engines.lmdeploy.model import Model
+from tokendial.engines.lmdeploy.model import LmdeployModel
 from tokendial.engines.progress import silent
 
 QUESTION = "Name the capital of France."
@@ -68,7 +68,7 @@ def test_the_settings_fit_both_of_its_backends(lmdeploy_pipeline, monkeypatch, b
     pipeline = sys.modules[type(lmdeploy_pipeline).__module__]
     monkeypatch.setattr(pipeline, "autoget_backend", lambda *_, **__: backend)
     options = EngineOptions(gpus=2, dtype="bfloat16", context=256, parallel=3, private_cache=True)
-    config = pipeline._backend_config(Model.fetch(SMALL, options, silent), options)
+    config = pipeline._backend_config(LmdeployModel.fetch(SMALL, options, silent), options)
     assert type(config).__name__.lower() == f"{backend}engineconfig"
     assert (config.tp, config.dtype, config.session_len) == (2, "bfloat16", 256)
     assert (config.max_batch_size, config.enable_prefix_caching) == (3, False)

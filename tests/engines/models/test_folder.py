@@ -13,8 +13,8 @@ from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors
 
 from tests.support.models import NO_TEMPLATE, SMALL
 from tokendial.core.errors import ModelError
+from tokendial.engines.models.fetch import fetch_model
 from tokendial.engines.models.folder import FolderTokenizer, read_card
-from tokendial.engines.models.hub import fetch_model
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import silent
 

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from tests.support.tiny_models import gguf_logits
 from tokendial.core.errors import ModelError
 from tokendial.engines import open_engine
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible
+from tokendial.engines.models.fetch import fetch_model, fetch_text_files
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.models.gguf_check import check_gguf
-from tokendial.engines.models.hub import fetch_model, fetch_text_files
-from tokendial.engines.models.to_gguf.support import Unconvertible
 from tokendial.engines.progress import silent
 
 NAMES = [

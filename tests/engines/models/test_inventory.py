@@ -1,5 +1,5 @@
+from tokendial.engines.models.fetch import fetch_model
 from tokendial.engines.models.gguf import fetch_gguf
-from tokendial.engines.models.hub import fetch_model
 from tokendial.engines.models.inventory import is_on_disk
 from tokendial.engines.progress import silent
 

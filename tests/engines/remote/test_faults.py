@@ -20,7 +20,7 @@ from tokendial.core.errors import (
 )
 from tokendial.core.events import Token
 from tokendial.engines import open_engine
-from tokendial.engines.remote import server as transport
+from tokendial.engines.remote import client as transport
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from tokendial.engines.remote.chunks import Candidate, Chunk, from_vocabulary, tokens_of
+from tokendial.engines.remote.openai.chunks import Candidate, Chunk, from_vocabulary, tokens_of
 from tokendial.engines.remote.sse import MAX_EVENT, EventParser, EventTooLarge
 
 LINES = st.text(st.characters(codec="utf-8", exclude_characters="\r\n"), max_size=12)

@@ -12,7 +12,7 @@ from tests.engines.transformers.tiny import FAMILIES, VOCABULARY, logits_of, sav
 from tokendial.core.errors import GenerationError
 from tokendial.engines.local.backend import Chunk
 from tokendial.engines.options import EngineOptions
-from tokendial.engines.transformers.lean import LeanNetwork
+from tokendial.engines.transformers.fused_llama import FusedLlama
 from tokendial.engines.transformers.loading import load_model
 
 EXACT = {"device": "cpu", "dtype": "float32", "threads": 1, "context": 64, "parallel": 2}
@@ -51,8 +51,8 @@ def assert_interleaving_changes_nothing(backend, reference, tolerance=2e-4):
 def test_interleaved_chunks_give_the_logits_of_a_plain_pass(tiny, family):
     loaded, reference = tiny(family)
     backend = loaded.backend()
-    packed = "lean" if isinstance(loaded.network, LeanNetwork) else "stock"
-    assert (packed if backend.rewinds else "separate") == FAMILIES[family][0]
+    packed = "fused" if isinstance(loaded.network, FusedLlama) else "hf"
+    assert (packed if backend.rewinds else "fallback") == FAMILIES[family][0]
     assert_interleaving_changes_nothing(backend, reference)
 
 

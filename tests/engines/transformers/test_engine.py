@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from tests.engines.transformers.tiny import save_tiny
 from tests.support.models import NO_TEMPLATE, SMALL
 from tokendial.engines import open_engine
-from tokendial.engines.models.hub import fetch_model
+from tokendial.engines.models.fetch import fetch_model
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import silent
 

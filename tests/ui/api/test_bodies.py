@@ -5,8 +5,8 @@ from dataclasses import replace
 from tokendial.core.dials import Sampling
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
-from tokendial.servers.openai.bodies import ChatBody
-from tokendial.servers.ws import Generate
+from tokendial.servers.protocols.openai.bodies import ChatBody
+from tokendial.servers.protocols.ws import Generate
 from tokendial.ui.api.bodies import chat_body, generate_frame
 
 

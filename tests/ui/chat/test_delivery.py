@@ -7,7 +7,7 @@ from tokendial.core.duplex import IDLE
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.options import CatalogOptions
 from tokendial.ui.chat.delivery import in_slices
-from tokendial.ui.wire import Call
+from tokendial.ui.rpc import Call
 
 
 def test_a_duplex_model_is_fed_silence_until_it_falls_silent(tmp_path):

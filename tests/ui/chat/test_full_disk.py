@@ -2,10 +2,10 @@ from unittest import mock
 
 from playwright.sync_api import expect
 
+from tests.storage.test_database import allow_pages
 from tests.ui import parrot
-from tests.ui.conversations.test_database import allow_pages
+from tokendial.storage.conversations.store import Store
 from tokendial.ui import page
-from tokendial.ui.conversations.store import Store
 
 LONG = "x" * 20_000
 

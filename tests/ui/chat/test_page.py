@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from tests.support.app import eventually, running
 from tests.support.browser import PHONE, ChatPage
 from tests.ui import parrot
-from tokendial.ui import wire
+from tokendial.ui import rpc
 
 MODELS = ["parrot:grey", "parrot:slow", "dodo:last"]
 WIRE = """async ([name, args]) => {
@@ -146,13 +146,13 @@ def test_a_reply_waits_fails_and_lets_one_read_meanwhile(chat):
 
 
 def test_patches_that_gradio_merged_away_are_fetched_again(chat, monkeypatch):
-    numbered, swallowed = wire._Channel.frame, []
+    numbered, swallowed = rpc._Channel.frame, []
 
     def swallow_until_queued(channel, run, **content):
         swallowed.append(frame := numbered(channel, run, **content))
         return frame if any("queued" in each for each in swallowed) else gr.skip()
 
-    monkeypatch.setattr(wire._Channel, "frame", swallow_until_queued)
+    monkeypatch.setattr(rpc._Channel, "frame", swallow_until_queued)
     chat.page.evaluate("void (window.requestAnimationFrame = () => 0)")  # as in a background tab
     chat.send("one\n\ntwo<wait><queue>")
     eventually(lambda: any("<p>two" in frame for frame in swallowed))

@@ -74,7 +74,7 @@ def test_chat_slide_stop_switch_and_reset_while_programs_stream(start_app, visit
             chat.dialog.get_by_role("button", name="Reset").click()
             expect(chat.replies).to_have_count(0)
             expect(chat.conversations).to_have_count(0)
-            assert app.catalog.gate.streams(f"transformers:{SMALL}") == 0
+            assert app.catalog.admission.streams(f"transformers:{SMALL}") == 0
         finally:
             done.set()
     chat.reload()
@@ -139,10 +139,10 @@ def test_closing_the_tab_frees_the_model_and_keeps_the_partial_reply(app, visit)
     chat.dial("ignore_eos").check()
     chat.send(STORY)
     expect(chat.answer).not_to_be_empty()
-    app.catalog.gate.observers.append(observe := lambda _, outcome: outcomes.append(outcome))
+    app.catalog.admission.observers.append(observe := lambda _, outcome: outcomes.append(outcome))
     chat.page.goto("about:blank")
     assert eventually(lambda: outcomes)[0].reason == "cancelled"
-    app.catalog.gate.observers.remove(observe)
+    app.catalog.admission.observers.remove(observe)
     chat.page.goto(app.url)
     expect(chat.replies.last).to_contain_text("Stopped.")
     expect(chat.answer).not_to_be_empty()
@@ -165,7 +165,7 @@ def test_gradio_client_chats_through_the_one_named_endpoint(app):
 def test_the_owners_prompt_and_live_typing_are_read_ahead(start_app, visit):
     prompt = "You are a patient harbour master. " * 10
     app, outcomes = start_app(system_prompt=prompt, trusted_proxies=["127.0.0.1"]), []
-    app.catalog.gate.observers.append(lambda _, outcome: outcomes.append(outcome))
+    app.catalog.admission.observers.append(lambda _, outcome: outcomes.append(outcome))
     chat = visit(app.url)
     primed = eventually(lambda: outcomes)[0].usage
     assert primed.prompt_tokens > 70

@@ -6,13 +6,13 @@ from contextlib import closing, contextmanager
 import pytest
 from pydantic import SecretStr
 
+from tests.storage.feedback.samples import DATASET, entry
 from tests.support.app import eventually
 from tests.support.spaces_hub import Repo
-from tests.ui.feedback.samples import DATASET, entry
+from tokendial.storage.feedback.entry import Entry, FeedbackError, standing
+from tokendial.storage.feedback.store import FeedbackStore
 from tokendial.ui.feedback import dataset
 from tokendial.ui.feedback.dataset import Dataset, Sync
-from tokendial.ui.feedback.entry import Entry, FeedbackError, standing
-from tokendial.ui.feedback.store import FeedbackStore
 
 REPO = ("dataset", DATASET)
 
@@ -82,7 +82,7 @@ def test_a_token_that_cannot_write_is_named_and_loses_nothing(hub, tmp_path, cap
 
 def test_a_silent_hub_does_not_hold_up_the_shutdown(hub, tmp_path, monkeypatch, caplog):
     answer = threading.Event()
-    monkeypatch.setattr(dataset, "PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr(dataset, "HUB_TIMEOUT", 0.05)
     monkeypatch.setattr(Dataset, "require_private", lambda _: answer.wait())
     with syncing(tmp_path):
         pass

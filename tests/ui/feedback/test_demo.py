@@ -9,8 +9,8 @@ from axe_playwright_python.sync_playwright import Axe
 from huggingface_hub import constants
 from playwright.sync_api import expect
 
+from tests.storage.feedback.samples import DATASET
 from tests.support.app import private_data_dir
-from tests.ui.feedback.samples import DATASET
 from tokendial.app import App
 from tokendial.commands import main
 from tokendial.settings import load_settings
@@ -43,7 +43,7 @@ def look_around(app, chat):
     offered = [model["id"] for model in httpx.get(f"{app.url}/v1/models").json()["data"]]
     assert offered == app.settings.model
     assert len(offered) == 2
-    assert app.catalog.gate.max_streams == 2
+    assert app.catalog.admission.max_streams == 2
     assert "hf_writer" not in chat.page.content()
     assert DATASET not in chat.page.content()
 

@@ -79,7 +79,7 @@ def test_a_ready_made_sweep_can_be_stopped_and_still_exported(lab, visit):
     sweep.get_by_role("button", name="Stop").click()
     replies = json.loads(downloaded(chat.button("Export JSON")))["replies"]
     assert {reply["finish"] for reply in replies} == {"cancelled"}
-    assert lab.catalog.gate.streams(lab.catalog.default) == 0
+    assert lab.catalog.admission.streams(lab.catalog.default) == 0
 
 
 def test_compare_finds_the_divergence_and_what_a_quantisation_costs(lab, visit):

@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from tokendial.core import InvalidRequest
-from tokendial.ui.lab.lenses import WINDOWS_A_CLIENT, Lenses
-from tokendial.ui.wire import Call
+from tokendial.ui.rpc import Call
+from tokendial.ui.token_view.lenses import WINDOWS_A_CLIENT, Lenses
 
 WINDOW = 2 * 4 * 49_152
 

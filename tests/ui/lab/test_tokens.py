@@ -17,9 +17,9 @@ DIALS = {"temperature": 0.7, "top_p": 0.9, "max_tokens": 12, "seed": 5}
 def runs_of(app):
     """How each request to the model ended, meanwhile."""
     runs = []
-    app.catalog.gate.observers.append(lambda _, outcome: runs.append(outcome))
+    app.catalog.admission.observers.append(lambda _, outcome: runs.append(outcome))
     yield runs
-    app.catalog.gate.observers.pop()
+    app.catalog.admission.observers.pop()
 
 
 @pytest.fixture

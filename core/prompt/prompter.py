@@ -1,0 +1,243 @@
+"""From a request to the tokens that the model reads."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import cast
+
+from tokendial.core.errors import ContextOverflow, InvalidRequest
+from tokendial.core.events import Event, Notice, Started
+from tokendial.core.messages import Message
+from tokendial.core.prompt import fallback_prompt
+from tokendial.core.prompt.escaping import Escaper, unescape
+from tokendial.core.prompt.formats import named_format
+from tokendial.core.prompt.formats.base import PromptFormat, with_one_bos
+from tokendial.core.prompt.formats.sandbox import Runaway
+from tokendial.core.reply_reader import ReplyReader
+from tokendial.core.request import Request
+from tokendial.core.text.detokenizer import Detokenizer
+from tokendial.core.text.thinking import CLOSE, OPEN, ThinkingSplitter
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.tools.calls import CallReader
+from tokendial.core.tools.grammar import Thinking, reply_grammar
+from tokendial.core.tools.offer import offered_tools
+from tokendial.core.tools.styles import CallStyle
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_LONG_TEXT, _SLICE = 65_536, 2_048  # characters
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Prompt:
+    """A request's input, ready to run, and what will end its reply."""
+
+    text: str
+    ids: tuple[int, ...]
+    start_ids: tuple[int, ...]
+    """The forced start of the reply."""
+    end_ids: frozenset[int]
+    stops: tuple[str, ...]
+    dropped: int = 0
+    """How many old messages were left out."""
+    grammar: str | None = None
+    """What the reply must match, thinking included, in llguidance's Lark syntax."""
+
+    def opening(self, request: Request) -> list[Event]:
+        """The events that a stream begins with."""
+        started = Started(sampling=request.sampling, prompt=self.text, prompt_ids=self.ids)
+        if not self.dropped:
+            return [started]
+        what = f"{self.dropped} oldest messages were" if self.dropped > 1 else "oldest message was"
+        text = f"The context is full, so the {what} left out."
+        return [started, Notice("dropped_messages", text, self.dropped)]
+
+
+class Prompter:
+    """Prepares the prompts of one model, and the readers of its replies."""
+
+    def __init__(
+        self, tokenizer: Tokenizer, format: PromptFormat, end_ids: frozenset[int], context: int
+    ) -> None:
+        self.tokenizer = tokenizer
+        self.format = format
+        self.context = context
+        named = {*end_ids, tokenizer.eos, *map(tokenizer.controls.get, format.stops)}
+        self.end_ids = frozenset(
+            t for t in named if t is not None and 0 <= t < len(tokenizer.pieces)
+        )
+        self._escaper = Escaper(tokenizer)
+
+    def prepare(self, request: Request) -> Prompt:
+        """Raises `ContextOverflow` if there would be no room for a reply."""
+        format = self._format(request)
+        start = self._reply_start(request)
+        dropped = 0
+        if request.messages:
+            text, ids, dropped = self._fit(request, format, len(start))
+        elif isinstance(request.prompt, str):
+            text = _well_formed(request.prompt)
+            self._refuse_if_huge(text)
+            ids = self.tokenizer.encode(text, controls=True)
+            ids = with_one_bos(ids, self.tokenizer) if self.tokenizer.adds_bos or not ids else ids
+        else:
+            ids = self._checked(cast("Sequence[int]", request.prompt), "prompt")
+            text = self.tokenizer.decode(ids)
+        if not ids:
+            raise InvalidRequest("The prompt is empty.", "prompt")
+        if len(ids) + len(start) + (not request.prefill_only) > self.context:
+            raise ContextOverflow(len(ids) + len(start), self.context)
+        self._checked(list(request.sampling.logit_bias), "logit_bias")
+
+        controls = self.tokenizer.controls
+        forced = request.tool_choice == "required"
+        stops = request.sampling.stop
+        if request.messages and request.json_schema is None and not forced:  # JSON may hold one
+            stops += tuple(stop for stop in format.stops if stop not in controls)
+        named_ends = {controls[stop] for stop in (*format.stops, *stops) if stop in controls}
+        grammar = reply_grammar(
+            request,
+            self._call_style(request),
+            controls,
+            thinking=_thinking(text, format) if request.messages else "never",
+            # Made to call, a model that never learned how does not know when to stop either.
+            parallel=request.parallel_tool_calls and not (forced and format.call_style is None),
+        )
+        return Prompt(
+            text=text,
+            ids=tuple(ids),
+            start_ids=tuple(start),
+            end_ids=self.end_ids | named_ends,
+            stops=stops,
+            dropped=dropped,
+            grammar=grammar,
+        )
+
+    def detokenizer(self, request: Request) -> Detokenizer:
+        style = self._call_style(request)
+        markup = (OPEN, CLOSE, style.opener) if style else (OPEN, CLOSE)
+        return Detokenizer(
+            self.tokenizer,
+            skip_controls=request.skip_special_tokens,
+            keep=markup,
+            starts_text=bool(request.messages) and not self._format(request).sliced,
+        )
+
+    def reader(self, request: Request, prompt: Prompt) -> ReplyReader:
+        if not request.messages:
+            return ReplyReader(prompt.stops)
+        format, calls = self._format(request), None
+        if style := self._call_style(request):
+            names = [tool["name"] for tool in request.tools]
+            calls = CallReader(style, names, parallel=request.parallel_tool_calls)
+        return ReplyReader(
+            prompt.stops,
+            ThinkingSplitter(opened=_thinking(prompt.text, format) == "opened"),
+            calls,
+            format.cleanup() if format.cleanup and request.json_schema is None else None,
+        )
+
+    def _format(self, request: Request) -> PromptFormat:
+        return named_format(request.prompt_format) if request.prompt_format else self.format
+
+    def _call_style(self, request: Request) -> CallStyle | None:
+        """How the reply may call a tool, if it may."""
+        if not offered_tools(request):
+            return None
+        return self._format(request).call_style or fallback_prompt.STYLE
+
+    def _fit(
+        self, request: Request, format: PromptFormat, start: int
+    ) -> tuple[str, list[int], int]:
+        """The conversation's text and ids, and how many of its oldest messages had to go."""
+        shown = [{k: v for k, v in t.items() if k != "strict"} for t in offered_tools(request)]
+        messages, tools, options = self._escaper.escape(
+            (list(request.messages), shown, request.template_options)
+        )
+
+        @cache
+        def without(cut: int) -> tuple[str, list[int], int]:
+            system = [message for message in messages[:cut] if message.role == "system"]
+            kept = system + messages[cut:]
+            self._refuse_if_huge("".join(message.content for message in kept))
+            if format.call_style:
+                text = _well_formed(format.render(kept, tools, options))
+            else:
+                text = _well_formed(
+                    format.render(fallback_prompt.with_tool_prompt(kept, tools), (), options)
+                )
+            self._refuse_if_huge(text)
+            ids = format.frame(self._escaper.encode(text), self.tokenizer)
+            return unescape(text), ids, cut - len(system)
+
+        if request.overflow == "refuse":
+            return without(0)
+        room = min(request.sampling.max_tokens or self.context, self.context // 4)
+        if start >= room:  # a shorter start is a branch, which must get its original's prompt
+            room += start
+
+        def fits(cut: int) -> bool:
+            try:
+                return len(without(cut)[1]) + room <= self.context
+            except (ContextOverflow, Runaway):  # some templates are quadratic in the turns
+                return False
+
+        if fits(0):
+            return without(0)
+        cuts = _cuts(messages, stride=self.context // 2)
+        return without(cuts[bisect_left(cuts, True, hi=len(cuts) - 1, key=fits)])
+
+    def _reply_start(self, request: Request) -> list[int]:
+        if not isinstance(request.reply_start, str):
+            return self._checked(request.reply_start, "reply_start")
+        text = _well_formed(request.reply_start)
+        self._refuse_if_huge(text)
+        return self.tokenizer.encode_continuation(text) if text else []
+
+    def _checked(self, ids: Sequence[int], field: str) -> list[int]:
+        size = len(self.tokenizer.pieces)
+        for token in ids:
+            if not (isinstance(token, int) and 0 <= token < size):
+                message = f"{field}: {token!r} is no token id. This model's are 0 to {size - 1}."
+                raise InvalidRequest(message, field)
+        return list(ids)
+
+    def _refuse_if_huge(self, text: str) -> None:
+        """Tokenising megabytes takes seconds, so stop counting once the context is far exceeded."""
+        if len(text) <= _LONG_TEXT:
+            return
+        count, text = 0, unescape(text)
+        for at in range(0, len(text), _SLICE):
+            count += len(self.tokenizer.encode(text[at : at + _SLICE], controls=True))
+            if count > 2 * self.context:
+                size = count * len(text) // min(at + _SLICE, len(text))
+                raise ContextOverflow(size, self.context, exact=False)
+
+
+def _thinking(prompt: str, format: PromptFormat) -> Thinking:
+    ending = prompt[-64:].rstrip()
+    if ending.endswith(OPEN):
+        return "opened"
+    return "optional" if format.thinks and not ending.endswith(CLOSE) else "never"
+
+
+def _well_formed(text: str) -> str:
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def _cuts(messages: Sequence[Message], stride: int) -> list[int]:
+    """User turns where a conversation may be made to begin, the last one always among them.
+
+    They lie about `stride` bytes apart and stay put as the conversation grows. So several turns
+    in a row begin at the same cut, and find their prefix in the cache.
+    """
+    cuts, since_cut, last = [], 0, 0
+    for index, message in enumerate(messages):
+        if message.role == "user":
+            last = index
+            if since_cut >= stride:
+                cuts.append(index)
+                since_cut = 0
+        since_cut += len(message.content.encode(errors="replace")) + 16  # and the turn's markup
+    return cuts if cuts[-1:] == [last] else [*cuts, last]

@@ -1,0 +1,159 @@
+"""Writes a GGUF file from a model folder, with one tensor in memory at a time."""
+
+import contextlib
+import importlib.util
+import math
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from gguf import (
+    GGML_QUANT_SIZES,
+    GGML_QUANT_VERSION,
+    GGMLQuantizationType,
+    GGUFWriter,
+    LlamaFileType,
+    quantize,
+)
+
+from tokendial.core.errors import ModelError
+from tokendial.core.model_card import ModelCard
+from tokendial.engines.models.convert.to_gguf.architecture import Architecture, Slot
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible
+from tokendial.engines.models.convert.to_gguf.vocabulary import describe_vocabulary
+from tokendial.engines.models.folder import read_card, read_json
+from tokendial.engines.models.store import require_room
+from tokendial.engines.models.weights import Tensor, read_tensors
+from tokendial.engines.progress import Progress, Report
+
+WRITTEN_DIRECTLY = ("f32", "f16", "bf16", "q8_0")
+"""The other types mix precisions by llama.cpp's own rules, so llama.cpp makes them from f16."""
+
+
+def convert(source: str, folder: Path, path: Path, kind: str, threads: int, report: Report) -> None:
+    """Write the model in `folder` to `path`. Other files may be left beside it."""
+    if kind in WRITTEN_DIRECTLY:
+        _write(source, folder, path, kind, report)
+    elif not importlib.util.find_spec("llama_cpp"):
+        raise ModelError(f"#{kind} is made by llama.cpp. Run `tokendial build`, or use #q8_0.")
+    else:
+        unquantised = path.with_name("f16.gguf")
+        _write(source, folder, unquantised, "f16", report)
+        report(Progress("Quantising"))
+        _quantise(unquantised, path, kind, threads)
+
+
+def _write(source: str, folder: Path, path: Path, kind: str, report: Report) -> None:
+    with contextlib.ExitStack() as cleanup:
+        try:
+            architecture = Architecture(read_json(folder / "config.json"))
+            writer = GGUFWriter(path, architecture.name)
+            cleanup.callback(writer.close)
+            plan = _plan(source, architecture, read_tensors(folder))
+            architecture.describe(writer)
+            divisors = architecture.rope_divisors()
+            describe_vocabulary(writer, folder, architecture.vocabulary)
+        except (KeyError, TypeError, ValueError, ArithmeticError) as error:
+            fault = f"lacks {error}" if isinstance(error, KeyError) else f"is malformed ({error})"
+            raise ModelError(
+                f"The config or tokenizer of {source} {fault}. Get the model again."
+            ) from error
+        writer.add_name(Path(source).absolute().name)
+        writer.add_file_type(_file_type(kind))
+        writer.add_quantization_version(GGML_QUANT_VERSION)
+        _describe_card(writer, read_card(folder), architecture.vocabulary)
+
+        if divisors is not None:
+            writer.add_tensor_info(
+                "rope_freqs.weight", divisors.shape, divisors.dtype, divisors.nbytes
+            )
+        types = [_type_of(slot, kind) for slot, _ in plan]
+        sizes = [_size_of(slot, type_) for (slot, _), type_ in zip(plan, types, strict=True)]
+        for (slot, _), type_, size in zip(plan, types, sizes, strict=True):
+            writer.add_tensor_info(slot.gguf_name, slot.shape, np.dtype("f4"), size, type_)
+        require_room(path, sum(sizes), "--data-dir")
+
+        writer.write_header_to_file()
+        writer.write_kv_data_to_file()
+        writer.write_ti_data_to_file()
+        if divisors is not None:
+            writer.write_tensor_data(divisors)
+        for index, (slot, tensor) in enumerate(plan):
+            writer.write_tensor_data(quantize(slot.arrange(tensor.floats()), types[index]))
+            report(Progress("Converting", sum(sizes[: index + 1]) / sum(sizes)))
+
+
+def _plan(
+    source: str, architecture: Architecture, tensors: Mapping[str, Tensor]
+) -> list[tuple[Slot, Tensor]]:
+    """Pair each slot with its tensor. A tensor left over would silently change the model."""
+    plan = []
+    for slot in architecture.slots():
+        tensor = tensors.get(slot.name)
+        if tensor and tensor.shape == slot.shape:
+            plan.append((slot, tensor))
+        elif tensor or slot.required:
+            found = f"is {list(tensor.shape)}, not {list(slot.shape)}" if tensor else "is missing"
+            raise ModelError(
+                f"The weights of {source} do not match its config.json: {slot.name} {found}. "
+                "Get both from the same model."
+            )
+    for name in sorted(tensors.keys() - {slot.name for slot, _ in plan}):
+        if not name.endswith(("rotary_emb.inv_freq", "lm_head.weight")):  # derived, or tied
+            raise Unconvertible(f"llama.cpp has no place for its tensor {name}")
+    return plan
+
+
+def _describe_card(writer: GGUFWriter, card: ModelCard, vocabulary: int) -> None:
+    if card.chat_template:
+        writer.add_chat_template(card.chat_template)
+    end_ids = sorted(token for token in card.end_ids if 0 <= token < vocabulary)
+    # llama.cpp hands no arrays to its callers.
+    writer.add_string("tokendial.end_token_ids", " ".join(map(str, end_ids)))
+    # llama.cpp itself knows two more end tokens besides EOS.
+    eos = writer.kv_data[0].get("tokenizer.ggml.eos_token_id")
+    others = [token for token in end_ids if not eos or token != eos.value]
+    for add, token in zip((writer.add_eot_token_id, writer.add_eom_token_id), others, strict=False):
+        add(token)
+    keys: dict[str, Any] = {
+        "temperature": writer.add_sampling_temp,
+        "top_k": writer.add_sampling_top_k,
+        "top_p": writer.add_sampling_top_p,
+        "min_p": writer.add_sampling_min_p,
+        "repetition_penalty": writer.add_sampling_penalty_repeat,
+    }
+    for dial, value in card.recommended.given().items():
+        if dial in keys:
+            keys[dial](value)
+
+
+def _type_of(slot: Slot, kind: str) -> GGMLQuantizationType:
+    if len(slot.shape) == 1:
+        return GGMLQuantizationType.F32
+    wanted = GGMLQuantizationType[kind.upper()]
+    block, _ = GGML_QUANT_SIZES[wanted]
+    return GGMLQuantizationType.F16 if slot.shape[-1] % block else wanted
+
+
+def _size_of(slot: Slot, type_: GGMLQuantizationType) -> int:
+    block, block_bytes = GGML_QUANT_SIZES[type_]
+    return math.prod(slot.shape) // block * block_bytes
+
+
+def _file_type(kind: str) -> LlamaFileType:
+    return LlamaFileType["ALL_F32" if kind == "f32" else f"MOSTLY_{kind.upper()}"]
+
+
+def _quantise(unquantised: Path, path: Path, kind: str, threads: int) -> None:
+    import llama_cpp
+
+    from tokendial.engines import libllama
+
+    libllama.start()
+    settings = llama_cpp.llama_model_quantize_default_params()
+    settings.ftype, settings.nthread = _file_type(kind), threads
+    require_room(path, unquantised.stat().st_size // 2, "--data-dir")
+    if llama_cpp.llama_model_quantize(os.fsencode(unquantised), os.fsencode(path), settings):
+        raise ModelError(f"llama.cpp could not make {kind}: {libllama.complaint()}. Use #q8_0.")

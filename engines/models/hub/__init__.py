@@ -1,0 +1,1 @@
+"""Finding and downloading a model's files."""

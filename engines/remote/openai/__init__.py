@@ -1,0 +1,1 @@
+"""The `openai:` engine, for any server with OpenAI's API."""

@@ -1,0 +1,1 @@
+"""The `triton:` engine, for NVIDIA's Triton Inference Server."""

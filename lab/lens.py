@@ -1,0 +1,223 @@
+"""What other dials would have done to a reply, worked out from its logits without the model."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from tokendial.core.dials import Sampling
+from tokendial.core.errors import InvalidRequest
+from tokendial.core.events import Logits
+from tokendial.core.request import Request, Scoring
+from tokendial.core.sampling.candidates import Candidates, Ids, largest
+from tokendial.core.sampling.logits import LOWEST_LOGPROB
+from tokendial.core.sampling.sampler import Sampler
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.lab.spelling import Speller
+
+WINDOW_TOKENS = 128
+WINDOW_BYTES = 32 * 2**20
+"""A large vocabulary gets a shorter window. That bounds a redraw's time as well as its memory."""
+BARS = 8
+
+Odds = Sequence[tuple[int, Annotated[float, Field(ge=LOWEST_LOGPROB, le=0)]]]
+"""Token ids with their log-probabilities."""
+
+
+class Replay(BaseModel):
+    """As much of a trace as it takes to make its draws again."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    model: str
+    prompt_ids: tuple[int, ...]
+    ids: tuple[int, ...]
+    forced: frozenset[int] = frozenset()
+    """The places of the tokens that were not drawn."""
+    turn: Annotated[int, Field(ge=0, lt=2**31)] = 0
+    sampling: Sampling = Sampling()
+
+    @model_validator(mode="after")
+    def _forced_are_places(self) -> Self:
+        if not all(0 <= place < len(self.ids) for place in self.forced):
+            raise ValueError("forced names a place outside the reply")
+        return self
+
+    def window(self, index: int, vocabulary: int) -> range:
+        """The places that are scored together with `index`."""
+        first = 0 if self.prompt_ids else 1
+        if not first <= index < len(self.ids):
+            raise InvalidRequest("The model made no prediction at this place.", "index")
+        size = max(min(WINDOW_TOKENS, WINDOW_BYTES // (4 * vocabulary)), 1)
+        start = index - index % size
+        return range(max(start, first), min(start + size, len(self.ids)))
+
+    def scoring(self, window: range, owner: str = "") -> Request:
+        """The request that returns a window's logits."""
+        return Request(
+            self.prompt_ids + self.ids[: window.stop],
+            score=Scoring(last=len(window), logits=True),
+            prefill_only=True,
+            owner=owner,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Bar:
+    """One candidate: its chance as the model gave it, and after the dials."""
+
+    id: int
+    label: str
+    model: float
+    sampled: float
+    removed_by: str | None
+    end: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """A place where the reply would take another token."""
+
+    index: int
+    id: int
+    label: str
+    end: bool
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """One token's choice under some dials."""
+
+    bars: list[Bar]
+    kept: int
+    """How many tokens of the vocabulary can still be drawn."""
+    end: tuple[float, float]
+    """The chance that the reply ends here, before and after the dials."""
+    change: Change | None
+    """The window's first token that these dials would change."""
+    window: tuple[int, int]
+
+
+def restore(logits: Logits, recorded: Sequence[Odds]) -> None:
+    """Put the log-probabilities noted while generating back into rows that were scored later.
+
+    A quantised model rounds differently when it reads many tokens at once, by some percent of a
+    chance. The likeliest tokens decide nearly every draw, so those are made as they were.
+    """
+    for row, odds in zip(logits, recorded, strict=False):
+        known = {token: logprob for token, logprob in odds if 0 <= token < len(row)}
+        if known:
+            tokens, logprobs = list(known), np.array(list(known.values()))
+            peak = row.max()
+            row[tokens] = logprobs + peak + np.log(np.exp(row - peak).sum())
+
+
+class Lens:
+    """A window of one reply, with the whole row of logits that stood before each token."""
+
+    def __init__(
+        self,
+        replay: Replay,
+        window: range,
+        logits: Logits,
+        tokenizer: Tokenizer,
+        end_ids: Collection[int],
+    ) -> None:
+        self.logits = logits
+        self._replay = replay
+        self._window = window
+        self._tokenizer = tokenizer
+        self._end_ids = end_ids
+
+    def look(self, index: int, dials: Sampling) -> View:
+        """Without a seed of their own, `dials` keep the reply's."""
+        dials = dials.over(Sampling(seed=self._replay.sampling.seed))
+        row = self.logits[index - self._window.start]
+        sampler = next(s for at, s in self._walk(dials) if at == index)
+        stages = list(sampler.explain(row))
+        model = Candidates.all(row).probabilities()
+        left = stages[-1][1] if stages else Candidates.all(row)
+        sampled = np.zeros_like(model)
+        sampled[left.ids] = left.probabilities()
+        change = self.first_change(dials)
+
+        # A penalty or a bias can bring forward a token that the model hardly considered.
+        shown = {*largest(row, BARS).tolist(), self._replay.ids[index]}
+        shown |= set(left.ids[largest(left.logits, 3)].tolist())
+        shown |= {change.id} if change and change.index == index else set()
+        tokens = np.array(sorted(shown, key=lambda token: -row[token]), dtype=np.intp)
+        speller = self._speller(index)
+        bars = [
+            Bar(
+                id=token,
+                label=speller.label(self._tokenizer.pieces[token]),
+                model=float(model[token]),
+                sampled=float(sampled[token]),
+                removed_by=dial,
+                end=token in self._end_ids,
+            )
+            for token, dial in zip(tokens.tolist(), _removers(stages, tokens), strict=True)
+        ]
+        ends = list(self._end_ids)
+        return View(
+            bars=bars,
+            kept=int(np.isfinite(left.logits).sum()),
+            end=(float(model[ends].sum()), float(sampled[ends].sum())),
+            change=change,
+            window=(self._window.start, self._window.stop),
+        )
+
+    def first_change(self, dials: Sampling) -> Change | None:
+        """Until a token changes the model sees the same text, so the stored logits still hold."""
+        for index, token in self._draws(dials):
+            # Scoring rounds a little differently from generating. Where the reply's own dials
+            # now draw this token too, that rounding is the cause, and not the new dials.
+            if token != self._replay.ids[index] and token != self._own_draws[index]:
+                label = self._speller(index).label(self._tokenizer.pieces[token])
+                return Change(index, token, label, token in self._end_ids)
+        return None
+
+    @cached_property
+    def _own_draws(self) -> dict[int, int]:
+        return dict(self._draws(self._replay.sampling))
+
+    def _draws(self, dials: Sampling) -> Iterator[tuple[int, int]]:
+        for index, sampler in self._walk(dials):
+            if index not in self._replay.forced:
+                yield index, sampler.draw(self.logits[index - self._window.start])
+
+    def _walk(self, dials: Sampling) -> Iterator[tuple[int, Sampler]]:
+        """The sampler as it would stand before each token of the window."""
+        replay, start = self._replay, self._window.start
+        sampler = Sampler(
+            dials,
+            self._tokenizer,
+            prompt=replay.prompt_ids,
+            end_ids=self._end_ids,
+            turn=replay.turn,
+        )
+        for index, token in enumerate(replay.ids[: self._window.stop]):
+            if index >= start:
+                yield index, sampler
+                if dials.mirostat and index not in replay.forced:  # it learns from its draws
+                    sampler.draw(self.logits[index - start])
+            sampler.accept(token)
+
+    def _speller(self, index: int) -> Speller:
+        speller = Speller()
+        for token in self._replay.ids[max(index - 3, 0) : index]:  # a character is at most 4 bytes
+            speller.feed(self._tokenizer.pieces[token])
+        return speller
+
+
+def _removers(stages: list[tuple[str, Candidates]], tokens: Ids) -> list[str | None]:
+    """For each token, the first dial that left it no chance."""
+    removers: list[str | None] = [None] * len(tokens)
+    for dial, candidates in stages:
+        places, alive = candidates.find(tokens)
+        alive[alive] = np.isfinite(candidates.logits[places])
+        removers = [old or (None if ok else dial) for old, ok in zip(removers, alive, strict=True)]
+    return removers

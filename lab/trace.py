@@ -1,0 +1,166 @@
+"""A reply token by token, as plain JSON: what the token view draws, and a branch starts from."""
+
+from collections.abc import Sequence
+from typing import Any, NotRequired
+
+from typing_extensions import TypedDict  # pydantic accepts typing's only from Python 3.12
+
+from tokendial.core.dials import Sampling
+from tokendial.core.errors import InvalidRequest
+from tokendial.core.events import Event, Finish, Started, Token
+from tokendial.core.request import Request
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.lab.measures import Span, loops
+from tokendial.lab.spelling import Speller
+
+ALTERNATIVES = 8
+"""Kept for each token. The lens gets the rest by scoring the reply again."""
+
+
+class Step(TypedDict):
+    """One token."""
+
+    id: int | None
+    text: str
+    """The characters that it completes."""
+    logprob: float | None
+    top: list[tuple[int | None, str, float]]
+    """The likeliest tokens at this place: id, label and log-probability."""
+    label: NotRequired[str]
+    """Present if it leaves a character unfinished. The next token then belongs with it."""
+    forced: NotRequired[bool]
+    """Someone chose it; it was not drawn."""
+    end: NotRequired[bool]
+
+
+class Trace(TypedDict):
+    model: str
+    prompt: str
+    prompt_ids: list[int]
+    turn: int
+    sampling: dict[str, Any]
+    constrained: bool
+    """A grammar took part in the draws, so the dials alone do not explain them."""
+    tokens: list[Step]
+    loops: NotRequired[list[Span]]
+    """Present once the reply is over."""
+
+
+class Recorder:
+    """Builds the trace of one reply from its events."""
+
+    def __init__(self, model: str, request: Request, parent: Trace | None = None) -> None:
+        """Forced tokens have no probabilities, so a branch takes them from its `parent`."""
+        self.trace = Trace(
+            model=model,
+            prompt="",
+            prompt_ids=[],
+            turn=request.turn,
+            sampling={},
+            constrained=request.json_schema is not None,
+            tokens=[],
+        )
+        self._has_pieces = request.logprobs is not None
+        self._inherited = parent["tokens"] if parent and parent["model"] == model else []
+        self._speller = Speller()
+
+    def add(self, event: Event) -> None:
+        steps = self.trace["tokens"]
+        match event:
+            case Started():
+                self.trace["prompt"] = event.prompt
+                self.trace["prompt_ids"] = list(event.prompt_ids)
+                self.trace["sampling"] = for_scripts(event.sampling)
+            case Token(forced=True):
+                steps += self._forced(_step(event, self._speller))
+            case Token() if event.piece or not self._has_pieces:
+                steps.append(_step(event, self._speller))
+            case Finish():
+                self.trace["loops"] = loops([(step["id"], step["text"]) for step in steps])
+                if event.end_token:
+                    steps.append({**_step(event.end_token, Speller()), "end": True})
+
+    def _forced(self, step: Step) -> list[Step]:
+        """What the parent knew of a forced token, for as long as the two replies agree."""
+        at = len(self.trace["tokens"])
+        kept: list[Step] = []
+        if step["id"] is None:  # a text engine repeats the whole start at once
+            for old in self._inherited[at:]:
+                if old.get("end") or not step["text"].startswith(old["text"]):
+                    break
+                kept.append(old)
+                step["text"] = step["text"].removeprefix(old["text"])
+            if not step["text"]:
+                return kept
+        for old in self._inherited[at + len(kept) :][:1]:
+            if step["id"] is not None and old["id"] == step["id"]:
+                return [old]
+            wanted = step["id"], step.get("label", step["text"])
+            step["top"] = old["top"]
+            step["logprob"] = next((p for *token, p in old["top"] if (*token,) == wanted), None)
+        self._inherited = []
+        return [*kept, {**step, "forced": True}]
+
+
+def for_scripts(dials: Sampling) -> dict[str, Any]:
+    """The dials that are set, as JSON. The seed is text, since JavaScript would round it."""
+    values = dials.model_dump(mode="json", exclude_unset=True, exclude_none=True)
+    return values if dials.seed is None else {**values, "seed": str(dials.seed)}
+
+
+def scored_trace(model: str, tokens: Sequence[Token]) -> Trace:
+    """The trace of a text that the model read, rather than wrote."""
+    speller = Speller()
+    steps: list[Step] = [{**_step(token, speller), "forced": True} for token in tokens]
+    return Trace(
+        model=model,
+        prompt="",
+        prompt_ids=[],
+        turn=0,
+        sampling={},
+        constrained=False,
+        tokens=steps,
+        loops=[],
+    )
+
+
+def branch(
+    trace: Trace, index: int, choice: int | str | None, tokenizer: Tokenizer | None
+) -> list[int] | str:
+    """The `reply_start` that keeps `index` tokens and goes on with a token id, a text, or a draw.
+
+    It is ids if `tokenizer` reads the trace's ids as they were meant, and text otherwise.
+    """
+    steps = [step for step in trace["tokens"] if not step.get("end")]
+    if not 0 <= index <= len(steps):
+        raise InvalidRequest(f"This reply has no token number {index}.", "index")
+    ids = [step["id"] for step in steps if step["id"] is not None]
+    if tokenizer and len(ids) == len(steps) and _spells(tokenizer, ids, steps):
+        if isinstance(choice, str):
+            return ids[:index] + tokenizer.encode_continuation(choice)
+        return ids[:index] + ([] if choice is None else [choice])
+    if isinstance(choice, int):
+        offered = [token for step in trace["tokens"][index : index + 1] for token in step["top"]]
+        choice = next((label for token, label, _ in offered if token == choice), None)
+        if choice is None:
+            raise InvalidRequest("That token is another model's. Type its text instead.", "choice")
+    return "".join(step["text"] for step in steps[:index]) + (choice or "")
+
+
+def _spells(tokenizer: Tokenizer, ids: Sequence[int], steps: Sequence[Step]) -> bool:
+    pieces, speller = tokenizer.pieces, Speller()
+    return all(
+        0 <= token < len(pieces) and speller.feed(pieces[token]) == step["text"]
+        for token, step in zip(ids, steps, strict=True)
+    )
+
+
+def _step(token: Token, speller: Speller) -> Step:
+    piece = token.piece or (token.reasoning + token.text).encode(errors="replace")
+    top = [(a.id, speller.label(a.piece), round(a.logprob, 4)) for a in token.alternatives]
+    label = speller.label(piece)
+    logprob = None if token.logprob is None else round(token.logprob, 4)
+    step = Step(id=token.id, text=speller.feed(piece), logprob=logprob, top=top)
+    if speller.unfinished:
+        step["label"] = label
+    return step

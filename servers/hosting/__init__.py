@@ -1,0 +1,1 @@
+"""Ports, threads and signals: what it takes to keep the routes served."""

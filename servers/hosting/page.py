@@ -1,0 +1,126 @@
+"""Hosts a Gradio page behind the API's routes, with only the Gradio routes that a chat needs."""
+
+import asyncio
+import json
+import re
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import gradio as gr
+from fastapi import FastAPI, Request
+from gradio.networking import setup_tunnel
+from gradio.tunneling import CURRENT_TUNNELS
+from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from tokendial.core.errors import InvalidRequest, SettingsError, TokendialError
+from tokendial.servers.errors import USER, Refusal, refuse, route_of
+
+Built = TypeVar("Built")
+
+# Left out: uploads, files, the URL fetchers (proxy=, file=URL), live reload, the code editor,
+# recordings, deep links to a session's state, run history, profiling and monitoring.
+_NEEDED = re.compile(
+    r"/(config/?|theme\.css|favicon\.ico|manifest\.json|robots\.txt|login/?|logout)?"
+    r"|/(assets|static|svelte|pwa_icon)(/.*)?"
+    r"|/gradio_api/(info|openapi\.json|app_id|theme\.css|cancel|reset|component_server)/?"
+    r"|/gradio_api/(queue|heartbeat|call|run|api)/.+"
+)
+
+
+def within_loop(build: Callable[[], Built]) -> Built:
+    """Call `build` with an event loop running. Without one, Gradio opens one for each of its locks
+    and never closes it."""
+
+    async def call() -> Built:
+        return build()
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    else:
+        return build()
+    return asyncio.run(call())
+
+
+def add_page(api: FastAPI, blocks: gr.Blocks, page_options: Mapping[str, Any]) -> None:
+    """Mount `blocks` at the root. It runs while `api`'s lifespan does."""
+    fixed = {
+        "app_kwargs": {"middleware": [Middleware(_OnlyNeeded)]},
+        "auth_dependency": _name_of,
+        "ssr_mode": False,
+        "run_history": False,
+        "enable_monitoring": False,
+        "mcp_server": False,
+        "show_error": False,
+    }
+    blocks._queue.max_thread_count = blocks.max_threads  # as launch() does, and mounting does not
+    gr.mount_gradio_app(api, blocks, "/", **{**page_options, **fixed})
+
+
+def open_tunnel(blocks: gr.Blocks, address: str) -> str:
+    """The public URL of a Gradio tunnel to `host:port`."""
+    local = urlsplit(f"//{address}")
+    try:
+        url = setup_tunnel(local.hostname or "", local.port or 80, blocks.share_token, None, None)
+    except Exception as error:  # Gradio raises many kinds, from the network and from its binary
+        raise SettingsError(f"--share could not open a tunnel: {error}") from error
+    return f"https://{urlsplit(url).netloc}"
+
+
+def close_tunnel(blocks: gr.Blocks) -> None:
+    for tunnel in CURRENT_TUNNELS:
+        if tunnel.share_token == blocks.share_token:
+            tunnel.kill()  # type: ignore[no-untyped-call]
+
+
+async def _name_of(request: Request) -> str:
+    """Becomes `gr.Request.username`. Whoever gets this far has passed the guard."""
+    return str(request.scope[USER])
+
+
+class _OnlyNeeded:
+    def __init__(self, app: ASGIApp) -> None:
+        self.app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            if scope["type"] != "lifespan" and not _NEEDED.fullmatch(route_of(scope)):
+                raise Refusal(404, "not_found", "There is no such route. /docs lists them.")
+            if scope.get("method") == "POST" and route_of(scope).startswith("/gradio_api/"):
+                receive = await _without_files(Request(scope, receive))
+        except TokendialError as error:
+            await refuse(error, scope, receive, send)
+        except ClientDisconnect:
+            pass
+        else:
+            await self.app(scope, receive, send)
+
+
+async def _without_files(request: Request) -> Receive:
+    """The request's body again, once it is known to name no file.
+
+    Gradio fetches any path or URL that is marked as a file, whichever input it is sent to.
+    """
+
+    def check(value: dict[str, Any]) -> None:
+        if value.get("_type") == "gradio.FileData":
+            raise InvalidRequest("This app takes no files through Gradio. Send the text itself.")
+
+    try:
+        body = await request.body()
+        json.loads(body or b"{}", object_hook=check)  # the parser that Gradio will use
+    except HTTPException as error:
+        raise Refusal(error.status_code, "too_large", error.detail) from None
+    except (ValueError, RecursionError):
+        raise InvalidRequest("This is not valid JSON.") from None
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await request.receive()
+
+    return replay

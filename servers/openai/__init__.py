@@ -1,5 +1,0 @@
-"""The OpenAI API."""
-
-from tokendial.servers.openai.routes import router
-
-__all__ = ["router"]

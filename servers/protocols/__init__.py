@@ -1,0 +1,1 @@
+"""One module or folder for each page of `docs/protocols/`, and what they share."""

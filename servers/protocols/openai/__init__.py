@@ -1,0 +1,5 @@
+"""The OpenAI API."""
+
+from tokendial.servers.protocols.openai.routes import router
+
+__all__ = ["router"]

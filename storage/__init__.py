@@ -1,0 +1,1 @@
+"""What the app keeps on disk, and the files that it imports and exports."""

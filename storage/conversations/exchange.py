@@ -1,0 +1,194 @@
+"""Conversations as files. Out: Markdown and our JSON. In: our JSON, and OpenAI's `messages`."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import from_json
+
+from tokendial.core.dials import Sampling
+from tokendial.core.errors import InvalidRequest
+from tokendial.core.files import decode_text
+from tokendial.storage.conversations.inert_markdown import escaped, inert
+from tokendial.storage.conversations.tree import Conversation, Id, Node, title_from
+
+FORMAT = 1
+MAX_BYTES, MAX_CONVERSATIONS, MAX_MESSAGES = 8_000_000, 1000, 20_000
+_SPACE = re.compile(r"[\s\ufeff]*")
+_SHAPES = "Import Tokendial's JSON, or OpenAI messages as JSON or JSON Lines."
+
+
+class _Exported(BaseModel):
+    title: str = ""
+    system: str = ""
+    head: Id | None = None
+    messages: list[Node]
+
+
+@dataclass(slots=True)
+class Imported:
+    conversations: list[Conversation] = field(default_factory=list)
+    left_out: int = 0
+    """Tool calls, tool results, pictures and sound, which the page cannot show."""
+
+
+def to_json(conversations: Iterable[Conversation]) -> str:
+    """Every branch, with each reply's model, dials and seed."""
+    exported = [
+        _Exported(title=c.title, system=c.system, head=c.head, messages=list(c.nodes.values()))
+        for c in conversations
+    ]
+    entries = [entry.model_dump(mode="json") for entry in exported]
+    document = {"tokendial": FORMAT, "conversations": entries}
+    return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
+
+
+def to_json_files(conversations: Iterable[Conversation]) -> Iterator[str]:
+    """As many files as it takes for `read` to accept each."""
+    held: list[Conversation] = []
+    size = messages = 0
+    for conversation in conversations:
+        more, nodes = len(to_json([conversation]).encode()), len(conversation.nodes)
+        full = size + more > MAX_BYTES or messages + nodes > MAX_MESSAGES
+        if held and (full or len(held) == MAX_CONVERSATIONS):
+            yield to_json(held)
+            held, size, messages = [], 0, 0
+        held.append(conversation)
+        size, messages = size + more, messages + nodes
+    yield to_json(held)
+
+
+def to_markdown(conversation: Conversation) -> str:
+    """The branch on show, with HTML and images escaped: a viewer runs and fetches nothing."""
+    parts = [f"# {escaped(conversation.title)}"]
+    if conversation.system:
+        parts += "## System", inert(conversation.system)
+    for node in conversation.path(conversation.head):
+        parts.append(f"## {node.role.title()}")
+        if node.reasoning:
+            parts.append("\n".join(f"> {line}" for line in escaped(node.reasoning).splitlines()))
+        parts.append(inert(node.as_message().content))
+        if reply := node.reply:
+            seed = f", seed {reply.sampling['seed']}" if "seed" in reply.sampling else ""
+            parts.append(f"*{escaped(' '.join((reply.model + seed).split()))}*")
+    return "\n\n".join(parts) + "\n"
+
+
+def read(data: bytes, name: str) -> Imported:
+    """The conversations in a file, each with a new id. Raises `InvalidRequest`."""
+    if len(data) > MAX_BYTES:
+        raise InvalidRequest(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    text, imported, messages = decode_text(data, name), Imported(), 0
+    try:
+        for number, entry in enumerate(_entries(list(_documents(text))), 1):
+            messages += len(entry.messages if isinstance(entry, _Exported) else entry)
+            if number > MAX_CONVERSATIONS or messages > MAX_MESSAGES:
+                limits = f"{MAX_CONVERSATIONS:,} conversations and {MAX_MESSAGES:,} messages"
+                raise InvalidRequest(f"A file may hold {limits}. Split it.")
+            ours = isinstance(entry, _Exported)
+            conversation = _ours(entry) if ours else _openai(entry, number, imported)
+            if conversation.nodes:
+                imported.conversations.append(conversation)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{name}: {error}") from None
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise InvalidRequest(
+            f"{name}: {'.'.join(map(str, first['loc']))}: {first['msg']}."
+        ) from None
+    if not imported.conversations:
+        raise InvalidRequest(f"{name} holds no messages. {_SHAPES}")
+    return imported
+
+
+def _documents(text: str) -> Iterator[Any]:
+    """One JSON value or many, however they are spread over lines."""
+    decoder, position = json.JSONDecoder(), 0
+    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
+        try:
+            value, position = decoder.raw_decode(text, position)
+            # An escape such as \ud83d may be half a character, which cannot be stored. Nor can
+            # more levels of nesting than pydantic reads.
+            yield from_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        except json.JSONDecodeError as error:
+            raise InvalidRequest(
+                f"Line {error.lineno} is not JSON ({error.msg}). {_SHAPES}"
+            ) from None
+        except (RecursionError, ValueError):
+            raise InvalidRequest("Its JSON is nested too deeply, or holds a huge number.") from None
+
+
+def _entries(documents: list[Any], nested: bool = False) -> Iterator[Any]:
+    """Each conversation: an `_Exported`, or a list of OpenAI messages."""
+    if documents and isinstance(documents[0], dict) and "role" in documents[0]:
+        yield documents
+        return
+    for document in documents:
+        match document:
+            case {"tokendial": version} if version != FORMAT:
+                raise InvalidRequest(f"This Tokendial reads format {FORMAT} only. Upgrade it.")
+            case {"tokendial": _, "conversations": list(entries)}:
+                yield from map(_Exported.model_validate, entries)
+            case {"messages": list(messages)} | {"body": {"messages": list(messages)}}:
+                yield messages
+            case list() if not nested:
+                yield from _entries(document, nested=True)
+            case list():
+                yield document
+            case _:
+                raise InvalidRequest(f"It has no list of messages. {_SHAPES}")
+
+
+def _ours(entry: _Exported) -> Conversation:
+    conversation = Conversation(title=title_from(entry.title), system=entry.system)
+    for node in entry.messages:
+        if node.id in conversation.nodes or (node.parent and node.parent not in conversation.nodes):
+            raise InvalidRequest(f"Message {node.id} is repeated, or comes before its parent.")
+        if node.reply:
+            Sampling.parse(node.reply.sampling)
+        conversation.add(node)
+    if entry.head in conversation.nodes:
+        conversation.head = entry.head
+    return conversation
+
+
+def _openai(messages: list[Any], number: int, imported: Imported) -> Conversation:
+    conversation = Conversation()
+    for position, message in enumerate(messages, 1):
+        place = f"Message {position} of conversation {number}"
+        if not isinstance(message, dict) or "role" not in message:
+            raise InvalidRequest(f"{place} has no role.")
+        role = str(message["role"]).strip().lower()
+        if role in ("tool", "function"):
+            imported.left_out += 1
+            continue
+        calls = bool(message.get("tool_calls") or message.get("function_call"))
+        if "content" not in message and not calls:
+            raise InvalidRequest(f"{place} has no content.")
+        text, others = _text_of(message.get("content"), place)
+        imported.left_out += others + calls
+        if role in ("system", "developer"):
+            conversation.system = "\n\n".join(filter(None, (conversation.system, text)))
+        elif role not in ("user", "assistant"):
+            raise InvalidRequest(
+                f"{place} has the role {role!r:.30}. Use system, user or assistant."
+            )
+        elif text:
+            reasoning = message.get("reasoning_content") or ""
+            fields = {"role": role, "content": text, "reasoning": reasoning}
+            conversation.add(Node.model_validate({"parent": conversation.head, **fields}))
+    return conversation
+
+
+def _text_of(content: object, place: str) -> tuple[str, int]:
+    """A message's text, and how many of its parts are something else."""
+    if content is None or isinstance(content, str):
+        return content or "", 0
+    if not isinstance(content, list):
+        raise InvalidRequest(f"{place} has content that is neither text nor a list of parts.")
+    parts = [part.get("text") if isinstance(part, dict) else part for part in content]
+    texts = [part for part in parts if isinstance(part, str)]
+    return "\n".join(texts), len(parts) - len(texts)

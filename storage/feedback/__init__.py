@@ -1,0 +1,1 @@
+"""The thumbs and comments that visitors send."""

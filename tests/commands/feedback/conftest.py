@@ -1,0 +1,1 @@
+from tests.support.dataset_hub import hub  # noqa: F401

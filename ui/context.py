@@ -1,0 +1,20 @@
+"""What each tab is built from."""
+
+from dataclasses import dataclass
+
+from tokendial.engines.catalog import Catalog
+from tokendial.storage.conversations.store import Store
+from tokendial.ui.options.page import PageOptions, Site
+from tokendial.ui.panel import SettingsPanel
+from tokendial.ui.rpc import Rpc
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class PageContext:
+    catalog: Catalog
+    options: PageOptions
+    site: Site
+    rpc: Rpc
+    store: Store
+    settings: SettingsPanel
+    """The chat's side panel. Any stream can read it, through `settings.inputs`."""

@@ -1,0 +1,102 @@
+"""The model selector's other end: what is offered, how loading goes, and adding a model."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import asdict
+from typing import Any
+
+from pydantic import BaseModel, Field
+from pydantic_core import to_jsonable_python
+
+from tokendial.core.dials import DIALS
+from tokendial.core.errors import InvalidRequest, ModelError
+from tokendial.engines.base import FEATURES, EngineInfo
+from tokendial.engines.catalog import Catalog, Listing
+from tokendial.engines.models.inventory import is_on_disk
+from tokendial.ui.options.page import Site
+from tokendial.ui.rpc import Call, Json, Rpc
+
+PROGRESS_INTERVAL = 0.25
+
+
+class _Named(BaseModel):
+    model: str = Field(min_length=1, max_length=1000)
+
+
+class Models:
+    def __init__(self, catalog: Catalog, site: Site, rpc: Rpc) -> None:
+        self._catalog, self._site = catalog, site
+        self._configured = {listing.id for listing in catalog.listings()}
+        rpc.function("models", self._list)
+        rpc.function("load_model", self._load)
+        rpc.function("add_model", self._add)
+        rpc.function("remove_model", self._remove)
+
+    def _list(self, call: Call) -> list[Json]:
+        return [self._describe(listing) for listing in self._catalog.listings()]
+
+    def _load(self, call: Call) -> None:
+        self._catalog.preload(call.parse(_Named).model)
+
+    def _add(self, call: Call) -> str:
+        self._require_owner()
+        return self._catalog.add(call.parse(_Named).model.strip().strip('"'))
+
+    def _remove(self, call: Call) -> None:
+        self._require_owner()
+        self._catalog.remove(call.parse(_Named).model)
+
+    def _require_owner(self) -> None:
+        if self._site.shared:
+            raise InvalidRequest("This app is shared, so only its settings can change its models.")
+
+    def _describe(self, listing: Listing) -> Json:
+        engine = self._catalog.loaded(listing.id)
+        settled = listing.state in ("idle", "failed")
+        return asdict(listing) | {
+            "source": listing.name,
+            "name": short_name(listing.name),
+            "on_disk": bool(engine)
+            or (settled and is_on_disk(listing.engine, listing.source, self._catalog.options)),
+            "removable": not self._site.shared and listing.id not in self._configured,
+            "info": _abilities(engine.info) if engine else None,
+        }
+
+
+async def loading(catalog: Catalog, model: str, call: Call) -> AsyncGenerator[Listing, None]:
+    """Load a model, saying how it goes. Ends early if the call is stopped. Raises `ModelError`."""
+    if catalog.loaded(model):
+        return
+    catalog.preload(model)
+    said = None
+    while (listing := await asyncio.to_thread(catalog.listing, model)).state == "loading":
+        if call.stopped:
+            return
+        if listing != said:
+            yield (said := listing)
+        await asyncio.sleep(PROGRESS_INTERVAL)
+    if listing.state not in ("ready", "idle"):
+        raise ModelError(listing.detail)
+
+
+def short_name(source: str) -> str:
+    """What a model is called in a list: no owner, folder or server."""
+    if "://" in source:
+        return source.partition("#")[2] or source.split("/")[2]
+    return source.replace("\\", "/").rstrip("/").rpartition("/")[2]
+
+
+def for_browser(dials: dict[str, Any]) -> Json:
+    """Dials as JSON. The seed is text, since a JavaScript number cannot hold 64 bits."""
+    seed = {"seed": str(dials["seed"])} if dials.get("seed") is not None else {}
+    return dict(to_jsonable_python(dials)) | seed
+
+
+def _abilities(info: EngineInfo) -> Json:
+    return {
+        "context": info.context,
+        "dials": sorted(info.dials),
+        "features": sorted(info.features),
+        "why_not": {name: why for name in (*DIALS, *FEATURES) if (why := info.why_not(name))},
+        "defaults": for_browser(info.defaults.given()),
+    }

@@ -1,0 +1,1 @@
+"""The settings that the page reads. They import no Gradio, so `--help` is quick."""

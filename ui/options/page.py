@@ -1,0 +1,63 @@
+"""The settings that the page reads, and what it is told about where it runs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from tokendial.ui.options.feedback import FeedbackOptions
+from tokendial.ui.options.lab import LabOptions
+
+Tab = Literal["chat", "lab", "api"]
+SHARED_KEEP_DAYS = 7.0
+
+
+class Persona(BaseModel):
+    """A system prompt that visitors choose by name."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str = Field(min_length=1, max_length=80)
+    prompt: str
+
+
+class PageOptions(FeedbackOptions, LabOptions):
+    """What the page shows, and how it keeps conversations."""
+
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+    title: str = Field(default="Tokendial", min_length=1)
+    """The name at the top of the page."""
+    description: str = ""
+    """Markdown that greets a visitor above the examples."""
+    examples: list[str] | None = None
+    """A prompt to offer in an empty chat. Repeatable. The default is four of our own."""
+    system_prompt: str = ""
+    """The system prompt that a visitor starts with."""
+    personas: list[Persona] = Field(default=[])
+    """System prompts to choose from, each with a name and a prompt."""
+    tabs: list[Tab] = Field(default=["chat", "lab", "api"], min_length=1)
+    """A tab to show: chat, lab or api. Repeatable; the first opens first."""
+    store_conversations: bool = True
+    """Keep conversations in the data folder. Otherwise they are held in memory for an hour."""
+    keep_days: float | None = Field(default=None, gt=0)
+    """Days after which an untouched conversation is deleted: never, or 7 on a shared app."""
+
+    @property
+    def prompts(self) -> list[str]:
+        """The owner's system prompts. A visitor starts with the first."""
+        return [text for text in (self.system_prompt, *(p.prompt for p in self.personas)) if text]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Site:
+    """Where the page runs."""
+
+    shared: bool
+    """Whether people other than its owner can reach it."""
+    data_dir: Path
+    needs_key: bool = False
+    endpoints: Mapping[str, str] = field(default_factory=dict)
+    """The live addresses of the other ports, by name."""

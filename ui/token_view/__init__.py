@@ -1,0 +1,1 @@
+"""The token view and its lens, which the chat and the lab share."""
