@@ -5,9 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.validation import validate
 
 Stage = Literal[
     "penalties",
@@ -165,15 +166,14 @@ class Sampling(BaseModel):
     def parse(cls, values: Mapping[str, Any]) -> Self:
         """Validate values from outside. `None` means unset. Raises `InvalidRequest`."""
         try:
-            return cls.model_validate({k: v for k, v in values.items() if v is not None})
-        except ValidationError as error:
-            first = error.errors()[0]
-            name = str(first["loc"][0])
-            if name not in DIALS:
-                nearest = difflib.get_close_matches(name, DIALS, n=1, cutoff=0)[0]
-                message = f"There is no dial {name[:40]!r}. Did you mean {nearest!r}?"
+            return validate(cls, {k: v for k, v in values.items() if v is not None}, quote=True)
+        except InvalidRequest as error:
+            name = str(error.field).partition(".")[0]  # a list's or a map's fault is the dial's
+            if name in DIALS:
+                message = name + str(error).removeprefix(str(error.field))
             else:
-                message = f"{name}: {first['msg']}, but it is {first['input']!r:.60}."
+                nearest = difflib.get_close_matches(name, DIALS, n=1, cutoff=0)[0]
+                message = f"There is no dial {name!r}. Did you mean {nearest!r}?"
             raise InvalidRequest(message, name) from None
 
     def given(self) -> dict[str, Any]:

@@ -10,9 +10,14 @@ from functools import cache
 from pathlib import PurePath
 from typing import Any, Literal
 
-from pydantic import ValidationError
-
-from tokendial.core.errors import EngineUnavailable, ModelError, SettingsError, TokendialError
+from tokendial.core.errors import (
+    EngineUnavailable,
+    InvalidRequest,
+    ModelError,
+    SettingsError,
+    TokendialError,
+)
+from tokendial.core.validation import validate
 from tokendial.engines.base import Engine
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.inventory import FETCHERS
@@ -104,10 +109,9 @@ def open_engine(spec: str, *, report: Report = silent, **options: Any) -> Engine
     `options` are the fields of `EngineOptions`, such as `context` or `threads`.
     """
     try:
-        settings = EngineOptions(**options)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise SettingsError(f"{first['loc'][0]}: {first['msg']}.") from None
+        settings = validate(EngineOptions, options)
+    except InvalidRequest as error:
+        raise SettingsError(str(error)) from None
     name, source = split_spec(spec)
     try:
         return load(name or best_engine(source), source, settings, report)

@@ -20,9 +20,10 @@ from typing import Any, TypeVar
 
 import gradio as gr
 from gradio.components import Component
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from tokendial.core.errors import Busy, InvalidRequest, TokendialError
+from tokendial.core.validation import validate
 from tokendial.ui import assets
 
 log = logging.getLogger(__name__)
@@ -53,12 +54,7 @@ class Call:
     _on_stop: list[Callable[[], object]] = field(default_factory=list)
 
     def parse(self, model: type[Arguments]) -> Arguments:
-        try:
-            return model.model_validate(self.args)
-        except ValidationError as error:
-            first = error.errors()[0]
-            place = ".".join(map(str, first["loc"]))
-            raise InvalidRequest(f"{place}: {first['msg']}.") from None
+        return validate(model, self.args)
 
     def on_stop(self, callback: Callable[[], object]) -> None:
         """Call back when the visitor stops this stream, or when it ends."""

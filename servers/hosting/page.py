@@ -17,7 +17,8 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tokendial.core.errors import InvalidRequest, SettingsError, TokendialError
-from tokendial.servers.errors import USER, Refusal, refuse, route_of
+from tokendial.servers.errors import Refusal, refuse
+from tokendial.servers.scope import USER, route_of
 
 Built = TypeVar("Built")
 

@@ -10,8 +10,9 @@ from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tokendial.core.errors import Busy
-from tokendial.servers.errors import OWNER, Refusal, refuse
+from tokendial.servers.errors import Refusal, refuse
 from tokendial.servers.options import ServerOptions
+from tokendial.servers.scope import OWNER
 
 LOCAL_CONNECTIONS, SHARED_CONNECTIONS = 512, 32
 MESSAGE_TOO_BIG = 1009  # RFC 6455, section 7.4.1

@@ -10,17 +10,10 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tokendial.core.errors import Busy, TokendialError
-from tokendial.servers.errors import (
-    OWNER,
-    USER,
-    Refusal,
-    error_response,
-    refuse,
-    route_of,
-    status_of,
-)
+from tokendial.servers.errors import Refusal, error_response, refuse, status_of
 from tokendial.servers.middleware.accounts import KEY_HOLDER, SESSION_SECONDS, Accounts
 from tokendial.servers.middleware.proxies import client_of
+from tokendial.servers.scope import OWNER, USER, route_of
 
 MAX_FORM = 16 * 1024
 _STATIC = files("tokendial.servers.middleware") / "static"

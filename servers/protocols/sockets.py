@@ -7,8 +7,8 @@ from contextlib import suppress
 from starlette.requests import ClientDisconnect
 from starlette.websockets import WebSocket, WebSocketDisconnect, WebSocketState
 
-from tokendial.servers.errors import owner_of
 from tokendial.servers.protocols.streaming import race
+from tokendial.servers.scope import owner_of
 
 MAX_WAITING = 16
 """Frames read ahead of the one being answered. Further ones wait in the network's buffers."""

@@ -13,13 +13,16 @@ from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.core.events import Event, Finish, Token
 from tokendial.core.messages import Message, Role
 from tokendial.core.request import Request
+from tokendial.core.validation import validate
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
-from tokendial.servers.errors import error_body, owner_of, read_json, to_json, validate
+from tokendial.servers.errors import error_body
+from tokendial.servers.json_codec import read_json, to_json
 from tokendial.servers.openapi import json_body
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.protocols.defaults import default_model
 from tokendial.servers.protocols.streaming import WRITE_INTERVAL, EventStream, while_connected
+from tokendial.servers.scope import owner_of
 
 USER, AI = "<用户>", "<AI>"
 ROLES: dict[str, Role] = {USER: "user", AI: "assistant"}

@@ -24,9 +24,11 @@ from tokendial.core.events import (
 )
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
+from tokendial.core.validation import validate
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
-from tokendial.servers.errors import error_body, parse_json, to_json, validate
+from tokendial.servers.errors import error_body
+from tokendial.servers.json_codec import parse_json, to_json
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.protocols.sockets import Peer
 from tokendial.servers.protocols.streaming import WRITE_INTERVAL, race

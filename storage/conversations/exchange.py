@@ -6,12 +6,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 from pydantic_core import from_json
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import decode_text
+from tokendial.core.validation import validate
 from tokendial.storage.conversations.inert_markdown import escaped, inert
 from tokendial.storage.conversations.tree import Conversation, Id, Node, title_from
 
@@ -94,11 +95,6 @@ def read(data: bytes, name: str) -> Imported:
                 imported.conversations.append(conversation)
     except InvalidRequest as error:
         raise InvalidRequest(f"{name}: {error}") from None
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InvalidRequest(
-            f"{name}: {'.'.join(map(str, first['loc']))}: {first['msg']}."
-        ) from None
     if not imported.conversations:
         raise InvalidRequest(f"{name} holds no messages. {_SHAPES}")
     return imported
@@ -131,7 +127,7 @@ def _entries(documents: list[Any], nested: bool = False) -> Iterator[Any]:
             case {"tokendial": version} if version != FORMAT:
                 raise InvalidRequest(f"This Tokendial reads format {FORMAT} only. Upgrade it.")
             case {"tokendial": _, "conversations": list(entries)}:
-                yield from map(_Exported.model_validate, entries)
+                yield from (validate(_Exported, entry) for entry in entries)
             case {"messages": list(messages)} | {"body": {"messages": list(messages)}}:
                 yield messages
             case list() if not nested:
@@ -179,7 +175,7 @@ def _openai(messages: list[Any], number: int, imported: Imported) -> Conversatio
         elif text:
             reasoning = message.get("reasoning_content") or ""
             fields = {"role": role, "content": text, "reasoning": reasoning}
-            conversation.add(Node.model_validate({"parent": conversation.head, **fields}))
+            conversation.add(validate(Node, {"parent": conversation.head, **fields}))
     return conversation
 
 

@@ -12,7 +12,8 @@ from tokendial.core.errors import TokendialError
 from tokendial.core.events import Event
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Outcome, Stream
-from tokendial.servers.errors import error_body, to_json
+from tokendial.servers.errors import error_body
+from tokendial.servers.json_codec import to_json
 from tokendial.servers.protocols.openai.choices import Choice, Json
 from tokendial.servers.protocols.streaming import WRITE_INTERVAL, EventStream
 

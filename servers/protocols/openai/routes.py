@@ -9,14 +9,16 @@ from pydantic import BaseModel
 from starlette.responses import Response
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.validation import validate
 from tokendial.engines.catalog import Catalog, Listing
-from tokendial.servers.errors import owner_of, read_json, validate
+from tokendial.servers.json_codec import read_json
 from tokendial.servers.openapi import json_body
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.protocols.openai import choices, shapes
 from tokendial.servers.protocols.openai.bodies import ChatBody, CompletionBody
 from tokendial.servers.protocols.openai.exchange import Exchange
 from tokendial.servers.protocols.streaming import while_connected
+from tokendial.servers.scope import owner_of
 
 _STREAMED = "With `stream`, server-sent events: one for each chunk, then `[DONE]`."
 
