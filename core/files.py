@@ -1,38 +1,39 @@
-"""Reading text files the way people save them."""
+"""Reading the text files that people save. Machine formats are read as `utf-8-sig` instead."""
 
-import codecs
+import logging
+import math
+from collections.abc import Callable
+
+import charset_normalizer
 
 from tokendial.core.errors import InvalidRequest
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
+Notify = Callable[[str], None]
+to_log: Notify = logging.getLogger(__name__).warning
+
+UNICODE = ("utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32")
+LEGACY = {"cp1252": "Windows-1252", "gb18030": "GBK", "cp932": "Shift-JIS"}
+"""Few, because a short file fits many: among them all, `café` is read as `cafť`."""
+MAX_CHAOS = 0.2
+"""charset-normalizer's usual limit on how garbled a text may look."""
+
+
+def read_saved_text(data: bytes, name: str, notify: Notify = to_log) -> str:
+    """The text, with `\\n` line ends. `notify` is told if a legacy encoding had to be assumed."""
+    readings = charset_normalizer.from_bytes(
+        data, cp_isolation=[*UNICODE, *LEGACY], threshold=math.inf, preemptive_behaviour=False
+    )
+    # The library ranks by looks alone, and would rather read the UTF-8 of `£5` as Chinese.
+    utf8 = (r for r in readings if r.encoding == "utf_8" and "\0" not in str(r))
+    reading = next(utf8, readings.best())
+    if reading is None or "\0" in str(reading):
+        raise InvalidRequest(f"{name} is not a text file.")
+    if assumed := LEGACY.get(reading.encoding):
+        if reading.chaos > MAX_CHAOS:
+            raise InvalidRequest(f"{name} is not text in a known encoding. Save it as UTF-8.")
+        notify(f"{name} was read as {assumed}. If it looks wrong, save it as UTF-8.")
+    return str(reading).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def decode_text(data: bytes, name: str = "The file") -> str:
-    """UTF-8, UTF-16 or UTF-32, with or without a byte order mark, with `\\n` line ends.
-
-    Legacy encodings cannot be told apart, so they are refused rather than guessed.
-    """
-    try:
-        text = data.decode(_encoding(data))
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise InvalidRequest(f"{name} is not UTF-8 text (line {line}). Save it as UTF-8.") from None
-    if "\0" in text:
-        raise InvalidRequest(f"{name} is not a text file.")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    # UTF-8 text has no zero bytes. In UTF-16, every ASCII character has one, on the same side.
-    even, odd = data[0::2].count(0), data[1::2].count(0)
-    if len(data) % 2 or abs(even - odd) < len(data) // 32 + 1:
-        return "utf-8"
-    return "utf-16-be" if even > odd else "utf-16-le"
+    return read_saved_text(data, name)

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import PurePath
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.files import decode_text
+from tokendial.core.files import Notify, read_saved_text, to_log
 
 MAX_BYTES = 512 * 1024
 TITLE_LINES = 20
@@ -16,11 +16,11 @@ NAMES = ("prompt", "prompts", "question", "instruction", "input", "text")
 """What the column or key may be called, in order of preference."""
 
 
-def read_prompts(data: bytes, name: str) -> list[str]:
+def read_prompts(data: bytes, name: str, notify: Notify = to_log) -> list[str]:
     """CSV, TSV, JSON or JSON Lines, by the file's ending. Anything else has one prompt a line."""
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"{name} is over {MAX_BYTES // 1024} KB. Split it.")
-    text = decode_text(data, name)
+    text = read_saved_text(data, name, notify)
     match PurePath(name).suffix.lower():
         case ".csv" | ".tsv":
             found = _column(text, name)

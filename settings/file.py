@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tokendial.core.errors import SettingsError, TokendialError
-from tokendial.core.files import decode_text
+from tokendial.core.files import read_saved_text
 from tokendial.engines.registry import split_spec
 from tokendial.settings import fields
 from tokendial.settings.error_messages import Location, dotted
@@ -96,6 +96,6 @@ def _read(path: Path) -> str:
     if len(data) > MAX_BYTES:
         raise SettingsError(f"{path} is over 1 MB, so it is hardly a settings file.")
     try:
-        return decode_text(data, str(path))
+        return read_saved_text(data, str(path))
     except TokendialError as error:
         raise SettingsError(str(error)) from None

@@ -24,7 +24,9 @@ def listed(presets: Mapping[str, Sampling]) -> Json:
 
 def in_file(call: Call) -> Json:
     file = call.parse(Upload)
-    return listed(read_presets(file.data, file.name))
+    notices: list[str] = []
+    presets = read_presets(file.data, file.name, notices.append)
+    return {"presets": listed(presets), "notices": notices}
 
 
 def checked(call: Call) -> Json:

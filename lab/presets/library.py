@@ -7,7 +7,7 @@ from typing import Any
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.files import decode_text
+from tokendial.core.files import Notify, read_saved_text, to_log
 
 MAX_BYTES = 256 * 1024
 MAX_NAME = 60
@@ -21,12 +21,12 @@ BUILT_IN: Mapping[str, Sampling] = {
 }
 
 
-def read_presets(data: bytes, name: str) -> dict[str, Sampling]:
+def read_presets(data: bytes, name: str, notify: Notify = to_log) -> dict[str, Sampling]:
     """An exported file, `{"version": 1, "presets": {NAME: DIALS}}`, or one object of dials."""
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"{name} is over {MAX_BYTES // 1024} KB, too large for presets.")
     try:
-        document = json.loads(decode_text(data, name))
+        document = json.loads(read_saved_text(data, name, notify))
     except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"{name} is not valid JSON: {error}.") from None
     presets = {PurePath(name).stem: document}

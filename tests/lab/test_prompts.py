@@ -24,6 +24,12 @@ def test_a_list_reads_the_same_however_it_was_saved(name, encoding, line_end):
     assert read_prompts(FILES[name].replace("\n", line_end).encode(encoding), name) == PROMPTS
 
 
+def test_a_list_from_a_western_spreadsheet_is_read_with_a_notice():
+    data, notices = "id;prompt\r\n1;Où est l’été ?\r\n".encode("cp1252"), []
+    assert read_prompts(data, "a.csv", notices.append) == ["Où est l’été ?"]
+    assert notices == ["a.csv was read as Windows-1252. If it looks wrong, save it as UTF-8."]
+
+
 def test_a_quoted_prompt_may_have_several_lines():
     assert read_prompts(b'id,prompt\n1,"Say:\n""hi"""\n', "a.csv") == ['Say:\n"hi"']
 
@@ -32,7 +38,7 @@ def test_a_quoted_prompt_may_have_several_lines():
     ("name", "data", "message"),
     [
         ("a.txt", b" \n\n", "holds no prompts"),
-        ("a.txt", "café".encode("latin-1"), "not UTF-8"),
+        ("a.txt", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", "not a text file"),
         ("a.txt", b"x" * (MAX_BYTES + 1), "over 512 KB"),
         ("a.csv", b"a,b\n1,2\n", "no column headed 'prompt'"),
         ("a.csv", b"id,prompt\n1,Hi, you\n", "line 2 has more cells than the header"),

@@ -28,9 +28,10 @@ class _Plan(Setup):
     seeds: int = 1
 
 
-def prompts_in_file(call: Call) -> list[str]:
+def prompts_in_file(call: Call) -> Json:
     file = call.parse(Upload)
-    return read_prompts(file.data, file.name)
+    notices: list[str] = []
+    return {"prompts": read_prompts(file.data, file.name, notices.append), "notices": notices}
 
 
 async def run(catalog: Catalog, limit: int, call: Call) -> AsyncGenerator[Json, None]:

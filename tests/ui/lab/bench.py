@@ -29,8 +29,8 @@ def downloaded(button):
     return download.value.path().read_text(encoding="utf-8-sig")
 
 
-def give_file(place, name, text):
-    file = {"name": name, "mimeType": "text/plain", "buffer": text.encode("utf-16")}
+def give_file(place, name, text, encoding="utf-16"):
+    file = {"name": name, "mimeType": "text/plain", "buffer": text.encode(encoding)}
     place.locator("input[type=file]").set_input_files(file)
 
 

@@ -47,6 +47,14 @@ def test_a_sweeps_cell_is_what_the_chat_says_with_its_settings(lab, visit):
     assert chat.say("Name a fruit.") == replies[1]["reply"].strip()
 
 
+def test_a_list_in_a_legacy_encoding_says_which_was_assumed(lab, visit):
+    chat = visit(lab.url)
+    sweep = open_bench(chat, "Sweep")
+    give_file(sweep, "old.txt", "Où est l’été ?\r\nUn café\r\n", "cp1252")
+    expect(sweep).to_contain_text("2 prompts from old.txt")
+    expect(chat.page.locator(".td-toast")).to_contain_text("old.txt was read as Windows-1252.")
+
+
 def test_over_a_list_of_prompts_the_table_finds_the_setting_that_loops(lab, visit):
     chat = visit(lab.url + "?temperature=0&max_tokens=24")
     expect(chat.dial("max_tokens")).to_have_value("24")

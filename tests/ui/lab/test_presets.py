@@ -36,6 +36,9 @@ def test_a_preset_sets_the_dials_and_ones_own_are_saved_exported_and_imported(la
     expect(chat.dialog.get_by_role("alert")).to_contain_text("bad.json, preset 'bad': top_p")
     give_file(chat.dialog, "other.json", file.replace("1.3", "0.2"))
     expect(chat.dialog.locator("li strong")).to_have_text(["<b>Mine</b>", "<b>Mine</b> (2)"])
+    give_file(chat.dialog, "old.json", '{"presets": {"Café crème": {"top_k": 3}}}', "cp1252")
+    expect(chat.dialog.locator("li strong").last).to_have_text("Café crème")
+    expect(chat.dialog.get_by_role("alert")).to_contain_text("old.json was read as Windows-1252.")
 
     chat.reload()
     menu(chat).select_option(label="<b>Mine</b> (2)")

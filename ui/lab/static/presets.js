@@ -75,7 +75,9 @@ function manage() {
 
   async function load(file) {
     try {
-      change(merged(library.own, await call("presets.read", { name: file.name, data: await readFile(file) })));
+      const { presets, notices } = await call("presets.read", { name: file.name, data: await readFile(file) });
+      change(merged(library.own, presets));
+      fill(problem, notices);
     } catch (error) {
       fill(problem, error.message);
     }

@@ -1,5 +1,5 @@
 // The sweep's form. See results.js for what comes of it.
-import { attempt, fill, h, iconButton, readFile } from "../../static/dom.js";
+import { attempt, fill, h, iconButton, readFile, toast } from "../../static/dom.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
@@ -81,8 +81,9 @@ export class Sweep {
     this.#file = file;
     this.#prompt.parentElement.hidden = Boolean(file);
     const load = attempt(async (picked) => {
-      const prompts = await call("sweep.prompts", { name: picked.name, data: await readFile(picked) });
+      const { prompts, notices } = await call("sweep.prompts", { name: picked.name, data: await readFile(picked) });
       this.#useFile({ name: picked.name, prompts });
+      notices.forEach(toast);
     });
     fill(this.#source, file
       ? [h("strong", t("{n} prompts from {name}", { n: file.prompts.length, name: file.name })),
