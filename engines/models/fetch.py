@@ -5,7 +5,8 @@ from pathlib import Path
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models.convert import lora
-from tokendial.engines.models.hub.repository import MissingFiles, Repository, pick_from
+from tokendial.engines.models.hub.lookup import pick_from
+from tokendial.engines.models.hub.repository import MissingFiles, Repository
 from tokendial.engines.models.layout import CONFIG, TEXT_FILES, VOCABULARIES, WEIGHTS, matching
 from tokendial.engines.models.store import build_once, place_for
 from tokendial.engines.models.weights import read_tensors, shards_in

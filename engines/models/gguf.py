@@ -9,12 +9,8 @@ from tokendial.engines.models.convert.to_gguf.support import Unconvertible, arch
 from tokendial.engines.models.fetch import fetch_model, fetch_text_files
 from tokendial.engines.models.folder import read_json
 from tokendial.engines.models.gguf_check import check_gguf
-from tokendial.engines.models.hub.repository import (
-    MissingFiles,
-    Repository,
-    local_path,
-    pick_from,
-)
+from tokendial.engines.models.hub.lookup import pick_from
+from tokendial.engines.models.hub.repository import MissingFiles, Repository, local_path
 from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching
 from tokendial.engines.models.store import build_once, place_for
 from tokendial.engines.options import EngineOptions

@@ -1,7 +1,6 @@
 """Where converted and merged models are kept. Each is built once, and never seen half done."""
 
 import contextlib
-import errno
 import hashlib
 import os
 import re
@@ -10,6 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
+from tokendial.engines.models.disk import cannot_write
 from tokendial.engines.models.hub.repository import is_snapshot, local_path
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
@@ -64,25 +64,6 @@ def drafting(target: Path, workshop: Path) -> Iterator[Path]:
         draft.replace(target)
     finally:
         _remove(workshop)
-
-
-def require_room(path: Path, size: int, setting: str) -> None:
-    """Refuse before writing `size` bytes that the disk of `path` cannot take."""
-    existing = next(folder for folder in (path, *path.absolute().parents) if folder.exists())
-    if size > (free := shutil.disk_usage(existing).free):
-        raise ModelError(
-            f"The model needs {size / 1e6:,.0f} MB in {existing}, and {free / 1e6:,.0f} MB are "
-            f"free. Make room, or point {setting} at another disk."
-        )
-
-
-def cannot_write(path: Path, error: OSError, setting: str) -> ModelError:
-    # numpy reports a short write with no errno.
-    if error.errno in (None, errno.ENOSPC, errno.EDQUOT):
-        return ModelError(
-            f"The disk that holds {path} is full. Make room, or point {setting} at another disk."
-        )
-    return ModelError(f"Cannot write to {path}: {error.strerror}. Point {setting} elsewhere.")
 
 
 def _version_of(folder: Path) -> object:

@@ -15,9 +15,9 @@ import numpy as np
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models import layout
+from tokendial.engines.models.disk import require_room
 from tokendial.engines.models.folder import read_card, read_json
 from tokendial.engines.models.hub.repository import MissingFiles, Repository, local_path
-from tokendial.engines.models.store import require_room
 from tokendial.engines.models.weights import (
     Floats,
     Planned,

@@ -9,8 +9,8 @@ from huggingface_hub import HfApi, constants, errors
 from tqdm import tqdm
 
 from tokendial.core.errors import ModelError
+from tokendial.engines.models.disk import cannot_write, require_room
 from tokendial.engines.models.hub.repository import Repository, cache_of
-from tokendial.engines.models.store import cannot_write, require_room
 from tokendial.engines.progress import Progress, Report
 
 LISTING_TIMEOUT = 20.0

@@ -1,17 +1,14 @@
 """A source's files, whether they lie in a folder, in the hub's cache or on the hub."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from huggingface_hub import constants
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.progress import Progress, Report
 
-Picked = TypeVar("Picked")
 REPO_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
@@ -31,27 +28,6 @@ class Repository:
         """Make sure that these files are in `folder`."""
         if missing := [name for name in names if name not in self.names]:
             raise MissingFiles(f"{self.source} lacks {missing[0]}. Get the whole model again.")
-
-
-def pick_from(source: str, pick: Callable[[Repository], Picked], report: Report) -> Picked:
-    """Let `pick` choose and fetch files. The network is used only if the cache will not do."""
-    if repository := on_disk(source):
-        try:
-            return pick(repository)
-        except MissingFiles:
-            if local_path(source):
-                raise
-    name, _, tag = source.rpartition("#")
-    if REPO_ID.fullmatch(name) or local_path(name):
-        raise ModelError(f"Only llama.cpp takes #{tag}. Write llama.cpp:{source}, or leave it out.")
-    if not REPO_ID.fullmatch(source) or source.lower().endswith(".gguf"):
-        raise ModelError(
-            f"There is no model at {source}. Check the path, or name a hub model as owner/name."
-        )
-    report(Progress("Contacting the hub"))
-    from tokendial.engines.models.hub.download import open_on_hub
-
-    return pick(open_on_hub(source, report))
 
 
 def on_disk(source: str) -> Repository | None:

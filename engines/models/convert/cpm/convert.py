@@ -16,7 +16,8 @@ from tokendial.engines.models.convert.cpm.vocabulary import (
     build_tokenizer,
     read_vocabulary,
 )
-from tokendial.engines.models.store import cannot_write, drafting, require_room
+from tokendial.engines.models.disk import cannot_write, require_room
+from tokendial.engines.models.store import drafting
 from tokendial.engines.models.weights import Planned, Tensor, write_tensors
 from tokendial.engines.progress import Progress, Report, silent
 

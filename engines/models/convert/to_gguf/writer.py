@@ -23,8 +23,8 @@ from tokendial.core.model_card import ModelCard
 from tokendial.engines.models.convert.to_gguf.architecture import Architecture, Slot
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.convert.to_gguf.vocabulary import describe_vocabulary
+from tokendial.engines.models.disk import require_room
 from tokendial.engines.models.folder import read_card, read_json
-from tokendial.engines.models.store import require_room
 from tokendial.engines.models.weights import Tensor, read_tensors
 from tokendial.engines.progress import Progress, Report
 
