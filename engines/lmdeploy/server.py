@@ -59,7 +59,7 @@ class ServerEngine(HttpEngine):
         self._port = _free_port()
         keyed = options.model_copy(update={"remote_key": SecretStr(self._key)})
         super().__init__(f"http://{HOST}:{self._port}", keyed)
-        self._server.name = "LMDeploy's server"
+        self._client.name = "LMDeploy's server"
         try:
             self._running_child()
         except BaseException:
@@ -95,16 +95,16 @@ class ServerEngine(HttpEngine):
                 self._child.stop()
 
     async def _answer(self, writer: TokenWriter, body: Json, child: Child) -> None:
-        url = f"{self._server.url}/v1/chat/completions"
+        url = f"{self._client.url}/v1/chat/completions"
         try:
-            async with aclosing(self._server.events(url, body)) as events:
+            async with aclosing(self._client.events(url, body)) as events:
                 async for event in events:
                     for choice in Chunk.model_validate(event).choices:
                         self._write(choice, writer)
                         if writer.stopped or (writer.stream.ended and _goes_on(choice, writer)):
                             return  # dropping the connection aborts the request
         except ValidationError:
-            raise self._server.garbled() from None
+            raise self._client.garbled() from None
         except GenerationTimeout:
             raise
         except (GenerationError, EngineUnavailable):
@@ -138,8 +138,8 @@ class ServerEngine(HttpEngine):
 
     def _await_health(self, child: Child) -> None:
         deadline = time.monotonic() + START_TIMEOUT
-        with httpx.Client(trust_env=False) as client:
-            while not _is_healthy(client, self._server.url):
+        with httpx.Client(trust_env=False) as http:
+            while not _is_healthy(http, self._client.url):
                 if child.has_ended(within=0.2):
                     raise ModelError(f"LMDeploy's server did not start.\n{child.last_words()}")
                 if self._relay.closed or time.monotonic() > deadline:
@@ -176,9 +176,9 @@ def _goes_on(choice: Choice, writer: TokenWriter) -> bool:
     return not choice.finish_reason and writer.completion_tokens < writer.limit
 
 
-def _is_healthy(client: httpx.Client, url: str) -> bool:
+def _is_healthy(http: httpx.Client, url: str) -> bool:
     try:
-        return client.get(f"{url}/health").is_success
+        return http.get(f"{url}/health").is_success
     except httpx.TransportError:
         return False
 

@@ -14,7 +14,7 @@ class HttpEngine(Engine):
     """One thread and one pool of connections carry all of a server's replies."""
 
     def __init__(self, url: str, options: EngineOptions) -> None:
-        self._server = Client(url, options)
+        self._client = Client(url, options)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(
             target=self._loop.run_forever, name="tokendial-remote", daemon=True
@@ -33,7 +33,7 @@ class HttpEngine(Engine):
 
     def close(self) -> None:
         if self._relay.close():
-            self._relay.call(self._server.close())
+            self._relay.call(self._client.close())
             self._relay.call(self._loop.shutdown_asyncgens())
             self._loop.call_soon_threadsafe(self._loop.stop)
             self._thread.join()

@@ -48,7 +48,7 @@ class Client:
         self.url = url
         self.name = f"The server at {address.netloc.decode()}"
         self._silence = options.remote_timeout
-        self._client = httpx.AsyncClient(
+        self._http = httpx.AsyncClient(
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx.Timeout(self._silence, connect=min(CONNECT_TIMEOUT, self._silence)),
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=32),
@@ -56,7 +56,7 @@ class Client:
         )
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._http.aclose()
 
     async def fetch(self, url: str, body: Json | None = None) -> Json:
         """One JSON document: a GET, or a POST if there is a body."""
@@ -90,18 +90,18 @@ class Client:
 
     def _request(self, url: str, body: Json | None) -> httpx.Request:
         if body is None:
-            return self._client.build_request("GET", url)
+            return self._http.build_request("GET", url)
         try:
             text = json.dumps(body, ensure_ascii=False, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise InvalidRequest(f"The request cannot be written as JSON: {error}.") from None
         content = text.encode(errors="replace")  # servers refuse a lone surrogate
         headers = {"Content-Type": "application/json"}
-        return self._client.build_request("POST", url, content=content, headers=headers)
+        return self._http.build_request("POST", url, content=content, headers=headers)
 
     async def _attempt(self, request: httpx.Request, streamed: bool) -> AsyncGenerator[Json, None]:
         try:
-            async with aclosing(await self._client.send(request, stream=True)) as response:
+            async with aclosing(await self._http.send(request, stream=True)) as response:
                 if not response.is_success:
                     error = self._failure(response.status_code, await _document(response))
                     raise _Passing(error) if response.status_code in PASSING else error

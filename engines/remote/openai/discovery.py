@@ -30,49 +30,49 @@ class Offer:
     thinking_switch: bool = False
 
 
-async def discover(server: Client, model: str) -> Offer:
-    served = _choose(server, await _models(server), model)
-    root = server.url.removesuffix("/v1")
+async def discover(client: Client, model: str) -> Offer:
+    served = _choose(client, await _models(client), model)
+    root = client.url.removesuffix("/v1")
     dialect = BY_OWNER.get(served.owned_by.lower())
     if dialect is None:
-        dialect = OLLAMA if "version" in await _if_any(server, f"{root}/api/version") else STANDARD
+        dialect = OLLAMA if "version" in await _if_any(client, f"{root}/api/version") else STANDARD
     offer = Offer(served.id, dialect, served.context)
-    offer.logprobs = dialect.logprobs or await _gives_logprobs(server, served.id)
+    offer.logprobs = dialect.logprobs or await _gives_logprobs(client, served.id)
     if dialect is LLAMA_SERVER:
-        _read_properties(offer, await _if_any(server, f"{root}/props"))
+        _read_properties(offer, await _if_any(client, f"{root}/props"))
     return offer
 
 
-async def _models(server: Client) -> list[Served]:
+async def _models(client: Client) -> list[Served]:
     try:
-        return Models.model_validate(await server.fetch(f"{server.url}/models")).data
+        return Models.model_validate(await client.fetch(f"{client.url}/models")).data
     except ValidationError:
-        raise server.garbled() from None
+        raise client.garbled() from None
 
 
-def _choose(server: Client, models: list[Served], name: str) -> Served:
+def _choose(client: Client, models: list[Served], name: str) -> Served:
     if not models:
-        raise ModelError(f"{server.name} serves no model yet.")
+        raise ModelError(f"{client.name} serves no model yet.")
     for served in models:
         if not name or served.id in (name, f"{name}:latest"):  # Ollama's default tag
             return served
     offered = ", ".join(served.id for served in models[:20])
-    raise ModelError(f"{server.name} has no model {name!r}. It serves {offered}.")
+    raise ModelError(f"{client.name} has no model {name!r}. It serves {offered}.")
 
 
-async def _if_any(server: Client, url: str) -> Json:
+async def _if_any(client: Client, url: str) -> Json:
     try:
-        return await server.fetch(url)
+        return await client.fetch(url)
     except TokendialError:
         return {}
 
 
-async def _gives_logprobs(server: Client, model: str) -> bool:
+async def _gives_logprobs(client: Client, model: str) -> bool:
     """Costs one token. No server's list of models says."""
     question = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
     body = question | {"logprobs": True, "top_logprobs": 1}
     with contextlib.suppress(InvalidRequest, GenerationError):
-        match await server.fetch(f"{server.url}/chat/completions", body):
+        match await client.fetch(f"{client.url}/chat/completions", body):
             case {"choices": [{"logprobs": {"content": [_, *_]}}, *_]}:
                 return True
     return False

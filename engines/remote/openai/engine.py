@@ -50,7 +50,7 @@ class OpenAIEngine(HttpEngine):
         super().__init__(address.url, options)
 
     async def _connect(self) -> EngineInfo:
-        self._offer = offer = await discover(self._server, self._wanted)
+        self._offer = offer = await discover(self._client, self._wanted)
         dialect = offer.dialect
         self._own_format &= dialect.raw_text
         features: dict[Feature, bool] = {
@@ -118,15 +118,15 @@ class OpenAIEngine(HttpEngine):
 
     async def _relay_reply(self, writer: TextWriter, route: str, body: Json) -> None:
         spell = from_vocabulary if self._offer.dialect is LMDEPLOY else as_sent
-        url, reason = f"{self._server.url}/{route}", ""
+        url, reason = f"{self._client.url}/{route}", ""
         async with aclosing(
-            self._server.events(url, {"model": self._offer.model, **body})
+            self._client.events(url, {"model": self._offer.model, **body})
         ) as events:
             async for event in events:
                 try:
                     chunk = Chunk.model_validate(event)
                 except ValidationError:
-                    raise self._server.garbled() from None
+                    raise self._client.garbled() from None
                 for choice in chunk.choices[:1]:
                     reason = choice.finish_reason or reason
                     for token in tokens_of(choice, writer.request.logprobs, spell):
@@ -137,7 +137,7 @@ class OpenAIEngine(HttpEngine):
                     return writer.finish("stop")
         if not reason or reason in BROKEN_OFF:
             why = f" ({reason})" if reason else ""
-            raise GenerationError(f"{self._server.name} broke the reply off before its end{why}.")
+            raise GenerationError(f"{self._client.name} broke the reply off before its end{why}.")
         return writer.finish(REASONS.get(reason, "stop"))
 
 

@@ -68,7 +68,7 @@ class TritonEngine(HttpEngine):
 
     async def _connect(self) -> EngineInfo:
         try:
-            metadata = await self._server.fetch(self._url)
+            metadata = await self._client.fetch(self._url)
         except InvalidRequest as error:  # how some versions answer for an unknown model
             raise EngineUnavailable(str(error)) from None
         self._backend = backend_for(metadata)
@@ -113,10 +113,10 @@ class TritonEngine(HttpEngine):
 
     async def _relay_reply(self, writer: TextWriter, body: Json, ending: Ending) -> None:
         reason = None
-        async with aclosing(self._server.events(f"{self._url}/generate_stream", body)) as events:
+        async with aclosing(self._client.events(f"{self._url}/generate_stream", body)) as events:
             async for event in events:
                 if (step := self._backend.read(event)) is None:
-                    raise self._server.garbled()
+                    raise self._client.garbled()
                 reason = step.finish_reason or reason
                 writer.completion_tokens += step.tokens
                 writer.prompt_tokens = step.prompt_tokens or writer.prompt_tokens
@@ -125,7 +125,7 @@ class TritonEngine(HttpEngine):
                 if writer.stopped:
                     return writer.finish("stop")
         if reason == "abort":
-            raise GenerationError(f"{self._server.name} aborted the reply.")
+            raise GenerationError(f"{self._client.name} aborted the reply.")
         ran_out = reason == "length" if reason else writer.completion_tokens >= ending.limit
         return writer.finish("length" if ran_out else "stop")
 
