@@ -12,7 +12,6 @@ import tokenizers
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, ModelError
-from tokendial.core.files import decode_text
 from tokendial.core.model_card import ModelCard
 from tokendial.core.tokenizer import Tokenizer
 
@@ -263,9 +262,11 @@ def _ids(value: object) -> list[int]:
 
 def _read_text(path: Path) -> str:
     try:
-        return decode_text(path.read_bytes())
-    except InvalidRequest:
-        raise _damaged(path, "it is not UTF-8 text") from None
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ModelError(
+            f"{path} is damaged, or not UTF-8. Save it as UTF-8, or get the model again."
+        ) from None
     except OSError as error:
         raise ModelError(f"{path} cannot be read: {error.strerror}.") from None
 

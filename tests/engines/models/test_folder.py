@@ -159,7 +159,7 @@ def test_end_tokens_and_valid_dials_are_gathered_from_every_file(tmp_path):
     assert card.recommended.given() == {"temperature": 0.6}
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_template_file_beats_the_default_of_a_named_list(tmp_path, encoding):
     named = [{"name": "tool_use", "template": "tools"}, {"name": "default", "template": "chat"}]
     write(tmp_path, tokenizer_config={"chat_template": named})
@@ -167,6 +167,15 @@ def test_a_template_file_beats_the_default_of_a_named_list(tmp_path, encoding):
     assert read_card(tmp_path).chat_template == "chat"
     (tmp_path / "chat_template.jinja").write_bytes("用户\r\nAI".encode(encoding))
     assert read_card(tmp_path).chat_template == "用户\nAI"
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gb18030"])
+@pytest.mark.parametrize("name", ["config.json", "chat_template.jinja"])
+def test_a_file_in_another_encoding_is_named(tmp_path, name, encoding):
+    write(tmp_path, config={"model_type": "a"})
+    (tmp_path / name).write_bytes('{"model_type": "用户"}'.encode(encoding))
+    with pytest.raises(ModelError, match=f"{name} .* Save it as UTF-8"):
+        read_card(tmp_path)
 
 
 @pytest.mark.parametrize("content", [b"", b'{"cut": ', b"[1]", b"\x80\x81\x00\xff"])

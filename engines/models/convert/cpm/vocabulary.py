@@ -9,7 +9,6 @@ from pathlib import Path
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 
 from tokendial.core.errors import ModelError
-from tokendial.core.files import decode_text
 
 UNKNOWN, BOS, EOS = CONTROLS = ("<unk>", "<s>", "</s>")
 RESERVED = (*CONTROLS, *(f"<0x{byte:02X}>" for byte in range(256)))
@@ -20,9 +19,13 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_vocabulary(path: Path) -> list[str]:
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise ModelError(f"{path} is not UTF-8 text. Name the model's own vocabs.txt.") from None
     tokens = []
     # Not `splitlines`, which also cuts at separators that a token may hold.
-    for number, line in enumerate(decode_text(path.read_bytes(), str(path)).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         if line.startswith('"'):
             try:
                 tokens.append(token := json.loads(line, strict=False))

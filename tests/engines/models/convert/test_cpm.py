@@ -98,11 +98,18 @@ def test_a_wide_and_deep_vocabulary_is_matched_greedily():
     assert tokenizer.encode(text).ids == greedy(words, text)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_vocabulary_reads_the_same_however_it_was_saved(tmp_path, encoding):
     text = vocabulary_text(WORDS).replace("\n", " \r\n\r\n") + "# a note\r\n"
     (path := tmp_path / "vocabs.txt").write_bytes(text.encode(encoding))
     assert read_vocabulary(path) == [*RESERVED, *WORDS]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "gb18030"])
+def test_a_vocabulary_in_another_encoding_is_refused_and_never_guessed(tmp_path, encoding):
+    (path := tmp_path / "vocabs.txt").write_bytes(vocabulary_text(["你好"]).encode(encoding))
+    with pytest.raises(ModelError, match=r"vocabs\.txt is not UTF-8"):
+        read_vocabulary(path)
 
 
 def without(name):
