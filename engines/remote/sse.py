@@ -1,4 +1,8 @@
-"""Server-sent events, as the HTML standard defines them, read from bytes as they arrive."""
+"""Server-sent events, as the HTML standard defines them, read from bytes as they arrive.
+
+The readers in httpx2 and httpx-sse take only what the standard allows. Without a word, they drop
+the two forms of error below and a last event with no blank line after it.
+"""
 
 import codecs
 import re
