@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 
 import httpx
@@ -19,6 +19,7 @@ from huggingface_hub import (
 
 from tokendial.commands.space.target import Target
 from tokendial.core.errors import ModelError, TokendialError
+from tokendial.engines.models.hub.errors import Advice, explained
 from tokendial.engines.progress import Progress, Report
 
 POLL_SECONDS = 2
@@ -49,17 +50,17 @@ class Hub:
     def require_sign_in(self) -> None:
         if not get_token():
             raise HubError(f"You are not signed in to Hugging Face. {SIGN_IN}")
-        with _explained("sign in", SIGN_IN):
+        with _trying("sign in"):
             self._user.whoami()
         if self._has_read_token:
-            with _explained("use the --read-token", "Check that it is whole and still valid."):
+            with _trying("use the --read-token", "Check that it is whole and still valid."):
                 token = self._space.whoami().get("auth", {}).get("accessToken", {})
             if token.get("role") == "write":
                 raise HubError("That --read-token can write. Make a read token for the Space.")
 
     def require_ours(self, name: str, kind: str) -> None:
         """An upload replaces files, so it goes only where this command has been, or nobody has."""
-        with _explained(f"look up {name}", SIGN_IN):
+        with _trying(f"look up {name}"):
             try:
                 there = set(self._user.list_repo_files(name, repo_type=kind))
             except errors.RepositoryNotFoundError:
@@ -72,7 +73,7 @@ class Hub:
 
     def list_model(self, name: str) -> tuple[dict[str, int], bool]:
         """The sizes of a model's files, and whether anyone may read them."""
-        with _explained(f"look up {name}"):
+        with _trying(f"look up {name}", if_refused=""):
             try:
                 info = self._space.model_info(name, files_metadata=True, timeout=30)
                 if info.gated:
@@ -91,14 +92,14 @@ class Hub:
         return sizes, not (info.private or info.gated)
 
     def fetch(self, name: str, file: str) -> Path:
-        with _explained(f"read {file} of {name}"):
+        with _trying(f"read {file} of {name}", if_refused=""):
             return Path(self._space.hf_hub_download(name, file))
 
     def upload_model(
         self, name: str, files: Mapping[str, Path], *, private: bool, report: Report
     ) -> None:
         report(Progress(f"Uploading the model to {name}"))
-        with _explained(f"upload {name}", SIGN_IN):
+        with _trying(f"upload {name}"):
             self._user.create_repo(name, private=private, exist_ok=True)
             if private and not self._user.model_info(name).private:
                 raise HubError(f"{name} exists and is public. Make it private, or delete it.")
@@ -124,7 +125,7 @@ class Hub:
         """Make or update the Space, and return the commit."""
         report(Progress(f"Uploading the Space to {space}"))
         hardware = SpaceHardware(target.hardware) if target.hardware else None
-        with _explained(f"push to {space}", SIGN_IN):
+        with _trying(f"push to {space}"):
             self._user.create_repo(
                 space,
                 repo_type="space",
@@ -147,7 +148,7 @@ class Hub:
         state, stuck = "waiting for its build", 0
         while time.monotonic() < deadline:
             report(Progress(f"The Space is {state}"))
-            with _explained(f"watch {self.page(space)}"):
+            with _trying(f"watch {self.page(space)}"):
                 info = self._user.space_info(space)
             runtime = info.runtime.raw if info.runtime else {}
             stage = runtime.get("stage", "BUILDING")
@@ -203,17 +204,5 @@ class Hub:
         ).oid
 
 
-@contextlib.contextmanager
-def _explained(doing: str, if_refused: str = "") -> Iterator[None]:
-    try:
-        yield
-    except TokendialError:
-        raise
-    except errors.HfHubHTTPError as error:
-        status = error.response.status_code
-        said = (error.server_message or f"the hub answered {status}").rstrip(".")
-        fix = if_refused if status in (401, 403) else ""
-        raise HubError(f"Could not {doing}: {said}. {fix}".strip()) from None
-    except Exception as error:  # the client's network errors have no base of their own
-        cause = " ".join(str(error).split())[:300].rstrip(".") or type(error).__name__
-        raise HubError(f"Could not {doing}: {cause}.") from error
+def _trying(doing: str, if_refused: str = SIGN_IN) -> contextlib.AbstractContextManager[None]:
+    return explained(doing, HubError, Advice(refused=if_refused))

@@ -21,6 +21,11 @@ class StandInHub(ThreadingHTTPServer):
         self.gated = set()
         self.failing = set()
         """Files whose download is answered with an error."""
+        self.stalling = set()
+        """Files whose download sets `stalled`, and then hangs until the client leaves."""
+        self.stalled = threading.Event()
+        self.refusal = None
+        """A status and a message, with which every request is answered."""
         self.requests = 0
         self.downloads = []
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -59,7 +64,9 @@ class _Handler(BaseHTTPRequestHandler):
         path = unquote(urlsplit(self.path).path)
         name, _, rest = path.removeprefix("/api/models").lstrip("/").partition("/resolve/")
         files, file = hub.repositories.get(name), rest.partition("/")[2]
-        if files is None:
+        if hub.refusal:
+            self._answer(hub.refusal[0], b"", {"X-Error-Message": hub.refusal[1]})
+        elif files is None:
             self._answer(401, b"", {"X-Error-Code": "RepoNotFound"})
         elif not file:
             siblings = [{"rfilename": key, "size": len(data)} for key, data in files.items()]
@@ -70,6 +77,9 @@ class _Handler(BaseHTTPRequestHandler):
             self._answer(403, b"", {"X-Error-Code": "GatedRepo"})
         elif self.command == "GET" and file in hub.failing:
             self._answer(500, b"")
+        elif self.command == "GET" and file in hub.stalling:
+            hub.stalled.set()
+            self.rfile.read(1)
         else:
             if self.command == "GET":
                 hub.downloads.append(file)

@@ -8,7 +8,7 @@ import logging
 import secrets
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from huggingface_hub import HfApi, errors
 from pydantic import SecretStr
 
 from tokendial.core.errors import TokendialError
-from tokendial.core.files import decode_text
+from tokendial.engines.models.hub.errors import Advice, explained
 from tokendial.storage.feedback.entry import Entry, FeedbackError, parse
 from tokendial.storage.feedback.store import FeedbackStore
 
@@ -27,6 +27,9 @@ FILE_BYTES = 4_000_000
 SYNC_SECONDS = 300
 """Each sync is a commit, and a repository slows down with many thousands of them."""
 HUB_TIMEOUT = 20
+ADVICE = Advice(
+    refused="Check its name, and set TOKENDIAL_FEEDBACK_TOKEN to a token with access to it."
+)
 
 
 class Dataset:
@@ -36,7 +39,7 @@ class Dataset:
 
     def require_private(self) -> None:
         """Make the dataset if it is missing."""
-        with self._explained("copy feedback to"):
+        with self._trying("copy feedback to"):
             try:
                 private = self._is_private()
             except errors.RepositoryNotFoundError:
@@ -51,7 +54,7 @@ class Dataset:
     def add(self, lines: str) -> None:
         self.require_private()  # its owner may have changed that since the last time
         name = f"{FOLDER}/{datetime.now(UTC):%Y-%m/%dT%H%M%S}-{secrets.token_hex(4)}.jsonl"
-        with self._explained("copy feedback to"):
+        with self._trying("copy feedback to"):
             self._hub.upload_file(
                 path_or_fileobj=lines.encode(),
                 path_in_repo=name,
@@ -61,7 +64,7 @@ class Dataset:
             )
 
     def entries(self) -> Iterator[Entry]:
-        with self._explained("read"):
+        with self._trying("read"):
             names = self._hub.list_repo_files(self.name, repo_type="dataset")
             for name in names:
                 if name.startswith(f"{FOLDER}/") and name.endswith(".jsonl"):
@@ -69,27 +72,19 @@ class Dataset:
 
     def _read(self, name: str) -> Iterator[Entry]:
         path = Path(self._hub.hf_hub_download(self.name, name, repo_type="dataset"))
-        for number, line in enumerate(decode_text(path.read_bytes(), name).split("\n"), 1):
+        try:
+            text = path.read_text("utf-8-sig")
+        except UnicodeDecodeError:
+            raise FeedbackError(f"{name} in {self.name} is not UTF-8. Save it as UTF-8.") from None
+        for number, line in enumerate(text.split("\n"), 1):
             if line.strip():
                 yield parse(line, f"Line {number} of {name} in {self.name}")
 
     def _is_private(self) -> bool:
         return self._hub.dataset_info(self.name, timeout=HUB_TIMEOUT).private is True
 
-    @contextmanager
-    def _explained(self, doing: str) -> Iterator[None]:
-        failed = f"Could not {doing} the dataset {self.name}"
-        try:
-            yield
-        except TokendialError:
-            raise
-        except errors.HfHubHTTPError as error:
-            status = error.response.status_code
-            fix = " Check its name, and set TOKENDIAL_FEEDBACK_TOKEN to a token with access to it."
-            fix *= status in (401, 403, 404)
-            raise FeedbackError(f"{failed}: the hub answered {status}.{fix}") from None
-        except Exception as error:  # the client's network errors have no base of their own
-            raise FeedbackError(f"{failed}: {type(error).__name__}.") from error
+    def _trying(self, doing: str) -> AbstractContextManager[None]:
+        return explained(f"{doing} the dataset {self.name}", FeedbackError, ADVICE)
 
 
 class Sync:

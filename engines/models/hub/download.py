@@ -1,15 +1,21 @@
-"""Downloads from the Hugging Face hub, with progress and with errors that name the fix."""
+"""Downloads from the Hugging Face hub, with progress and with errors that name the fix.
+
+Files come one at a time on the caller's thread, and not through `snapshot_download`. Its thread
+pool makes Ctrl-C and the interpreter's exit wait for the weights to finish. It also records the
+revision first and keeps no order, so a download that broke off can look like a whole model.
+"""
 
 import contextlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from huggingface_hub import HfApi, constants, errors
+from huggingface_hub import HfApi, constants
 from tqdm import tqdm
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.models.disk import cannot_write, require_room
+from tokendial.engines.models.disk import require_room
+from tokendial.engines.models.hub.errors import Advice, explained
 from tokendial.engines.models.hub.repository import Repository, cache_of
 from tokendial.engines.progress import Progress, Report
 
@@ -32,7 +38,7 @@ class HubRepository(Repository):
         require_room(cache_of(self.source), total, "HF_HOME")
         done = 0
         for name in wanted:
-            with _explained(self.source):
+            with _downloading(self.source):
                 HfApi().hf_hub_download(
                     self.source,
                     name,
@@ -71,42 +77,21 @@ class HubRepository(Repository):
 
 
 def open_on_hub(source: str, report: Report) -> HubRepository:
-    with _explained(source):
+    with _downloading(source):
         info = HfApi().model_info(source, files_metadata=True, timeout=LISTING_TIMEOUT)
     sizes = {file.rfilename: file.size for file in info.siblings or ()}
     folder = cache_of(source) / "snapshots" / str(info.sha)
     return HubRepository(source, folder, frozenset(sizes), sizes, report)
 
 
-@contextlib.contextmanager
-def _explained(source: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise _explain(source, error) from error
-
-
-def _explain(source: str, error: BaseException) -> ModelError:
-    if isinstance(error, errors.LocalEntryNotFoundError) and error.__cause__:
-        error = error.__cause__
-    status = error.response.status_code if isinstance(error, errors.HfHubHTTPError) else None
-    if isinstance(error, errors.GatedRepoError):
-        return ModelError(
-            f"{source} is gated. Ask for access at {constants.ENDPOINT}/{source}, then {SIGN_IN}."
-        )
-    if isinstance(error, errors.HFValidationError) or status in (401, 403, 404):
-        return ModelError(
-            f"{source} is not a folder here, and the hub offers no model of that name. "
-            f"Check the spelling. If it is private, {SIGN_IN}."
-        )
-    if isinstance(error, errors.OfflineModeIsEnabled):
-        return ModelError(f"{source} is not downloaded, and HF_HUB_OFFLINE is set. Unset it once.")
-    if status:
-        return ModelError(f"The hub answered {status} for {source}. Try again in a while.")
-    if isinstance(error, OSError) and error.errno and not isinstance(error, ConnectionError):
-        return cannot_write(cache_of(source), error, "HF_HOME")
-    cause = str(error).partition("\n")[0].rstrip(".") or type(error).__name__
-    return ModelError(
-        f"{source} could not be downloaded ({cause}). Check the connection and try again. "
-        "For use without a network, run `tokendial pull` beforehand."
+def _downloading(source: str) -> contextlib.AbstractContextManager[None]:
+    advice = Advice(
+        refused=f"{source} is not a folder here either. Check the spelling. "
+        f"If it is private, {SIGN_IN}.",
+        gated=f"Ask for access at {constants.ENDPOINT}/{source}, then {SIGN_IN}.",
+        unreachable="Check the connection and try again. "
+        "For use without a network, run `tokendial pull` beforehand.",
+        disk=f"Make {constants.HF_HUB_CACHE} writable and make room there, "
+        "or point HF_HOME elsewhere.",
     )
+    return explained(f"download {source}", ModelError, advice)

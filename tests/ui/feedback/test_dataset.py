@@ -92,12 +92,19 @@ def test_a_silent_hub_does_not_hold_up_the_shutdown(hub, tmp_path, monkeypatch, 
     stuck.join()
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_a_file_saved_by_an_editor_reads_the_same(hub, encoding):
     kept = entry("a", comment="é")
     text = f"\n{kept.line()}\n".replace("\n", "\r\n")
     hub.repos[REPO] = Repo({"feedback/a.jsonl": text.encode(encoding), "README.md": b"Mine"})
     assert on_hub() == [kept]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_a_file_in_another_encoding_is_named(hub, encoding):
+    hub.repos[REPO] = Repo({"feedback/a.jsonl": entry("a", comment="é").line().encode(encoding)})
+    with pytest.raises(FeedbackError, match=r"feedback/a\.jsonl .* Save it as UTF-8"):
+        on_hub()
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,8 @@
 import json
+import os
 import shutil
+import subprocess
+import sys
 
 import pytest
 from huggingface_hub import constants
@@ -61,6 +64,37 @@ def test_an_interrupted_download_goes_on_from_the_files_it_has(hub, tmp_path, op
     assert read_tensors(fetched).keys() == read_tensors(folder).keys()
 
 
+def test_a_download_that_broke_off_never_passes_for_a_whole_model(hub, tiny, options):
+    hub.failing.add("chat_template.jinja")
+    with pytest.raises(ModelError, match="answered 500"):
+        fetch_text_files(hub.publish("acme/tiny", tiny), options, silent)
+    hub.failing.clear()
+    assert (fetch_text_files("acme/tiny", options, silent) / "chat_template.jinja").is_file()
+
+
+def test_a_program_can_end_while_a_download_runs(hub, tiny, tmp_path):
+    hub.stalling.add("model.safetensors")
+    script = (
+        "import sys, threading; from tokendial.engines import open_engine\n"
+        "threading.Thread(target=open_engine, args=sys.argv[1:], daemon=True).start(); input()"
+    )
+    command = [sys.executable, "-c", script, f"transformers:{hub.publish('acme/tiny', tiny)}"]
+    settings = {
+        "HF_ENDPOINT": hub.url,
+        "HF_HOME": str(tmp_path),
+        "HF_HUB_CACHE": constants.HF_HUB_CACHE,
+        "HF_HUB_OFFLINE": "0",
+        "HF_HUB_DOWNLOAD_TIMEOUT": "600",
+    }
+    with subprocess.Popen(command, env=os.environ | settings, stdin=subprocess.PIPE) as program:
+        try:
+            assert hub.stalled.wait(60)
+            program.communicate(b"\n", timeout=60)
+        finally:
+            program.kill()
+    assert program.returncode == 0
+
+
 def test_a_model_with_only_pickled_weights_is_fetched_too(hub, tiny, options):
     (tiny / "model.safetensors").rename(tiny / "pytorch_model.bin")
     folder = fetch_model(hub.publish("acme/old", tiny), options, silent)
@@ -101,6 +135,12 @@ def test_a_download_that_cannot_fit_is_refused_before_it_starts(hub, tiny, optio
     with pytest.raises(ModelError, match="Make room, or point HF_HOME"):
         fetch_model(hub.publish("acme/tiny", tiny), options, silent)
     assert hub.downloads == []
+
+
+def test_a_cache_that_cannot_be_written_is_named(hub, tiny, options, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tiny / "config.json"))
+    with pytest.raises(ModelError, match=r"config\.json writable.*point HF_HOME elsewhere"):
+        fetch_model(hub.publish("acme/tiny", tiny), options, silent)
 
 
 def test_following_the_advice_mends_a_damaged_download(hub, tiny, options):
