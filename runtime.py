@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from fastapi import FastAPI
-from pydantic import ValidationError
 
 from tokendial.core.errors import SettingsError
 from tokendial.engines.catalog import Catalog
@@ -26,7 +25,7 @@ from tokendial.servers.hosting.ports import (
     network_addresses,
     open_ports,
 )
-from tokendial.settings import Settings, error_messages
+from tokendial.settings import Settings, settings_from
 from tokendial.ui.options.page import Site
 
 if TYPE_CHECKING:
@@ -135,11 +134,7 @@ def mount(app: FastAPI, path: str = "/chat", *, shared: bool = True, **settings:
     `settings` are the flags, by their names in `tokendial.toml`. No port is opened, and the model
     loads when `app` starts. Pass `shared=False` only if nobody else can reach `app`.
     """
-    try:
-        options, running = Settings(**settings), ExitStack()
-    except ValidationError as error:
-        place, mistake = error_messages.explain(error.errors())
-        raise SettingsError(f"{error_messages.dotted(place)}: {mistake}") from None
+    options, running = settings_from(settings), ExitStack()
     exposure = Exposure(shared=shared, proxies=exposure_of(options).proxies, any_host=shared)
     catalog = Catalog(options, shared=shared)
     site, _ = _site(Api(catalog, options, exposure), catalog, options, {}, running)

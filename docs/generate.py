@@ -32,7 +32,11 @@ an error. A mistake stops the start and is named with its place:
 
 ```
 tokendial: tokendial.toml, line 2, api_prot: there is no such key. Did you mean api_port?
-```"""
+```
+
+In Python, `Settings(...)` and `mount(...)` take the file's keys as keywords, which beat variables
+as flags do. They read a file only when `config=` or `TOKENDIAL_CONFIG` names one, and a mistake in
+it raises `SettingsError`."""
 DIALS_INTRO = """\
 # Dials
 

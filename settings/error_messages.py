@@ -9,7 +9,6 @@ from pydantic_core import ErrorDetails
 
 from tokendial.engines.registry import engine_kinds
 from tokendial.settings import fields
-from tokendial.settings.model import Settings
 
 Location = Sequence[int | str]
 
@@ -23,20 +22,20 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     return f" Did you mean {match}?" if match else ""
 
 
-def explain(errors: Sequence[ErrorDetails]) -> tuple[Location, str]:
+def explain(model: type[BaseModel], errors: Sequence[ErrorDetails]) -> tuple[Location, str]:
     """The place and the sentence for the first mistake."""
     # A misspelt key also leaves the right one missing, and the spelling is the news.
     error = next((e for e in errors if e["type"] == "extra_forbidden"), errors[0])
-    location, annotation = _follow(error["loc"])
+    location, annotation = _follow(model, error["loc"])
     if error["type"] == "extra_forbidden":
         key = str(error["loc"][-1])
-        keys = [name for model in _models(annotation) for name in model.model_fields]
+        keys = [name for table in _models(annotation) for name in table.model_fields]
         return (*location, key), f"there is no such key.{did_you_mean(key, keys)}"
     if error["type"] == "missing":
         return location, "this key is needed."
 
     # Each member of a union, such as a number or "off", has a complaint of its own.
-    reasons = [_reason(e) for e in errors if _follow(e["loc"])[0] == location]
+    reasons = [_reason(e) for e in errors if _follow(model, e["loc"])[0] == location]
     sentence = " or ".join(dict.fromkeys(reasons)).replace(" or should be ", " or ")
     if not location or fields.is_secret(annotation) or isinstance(error["input"], dict):
         return location, f"{sentence}."
@@ -61,10 +60,10 @@ def _models(annotation: Any) -> list[type[BaseModel]]:
     return [kind for kind in fields.alternatives(annotation) if fields.is_a(kind, BaseModel)]
 
 
-def _follow(location: Location) -> tuple[Location, Any]:
+def _follow(model: type[BaseModel], location: Location) -> tuple[Location, Any]:
     """The steps that the user wrote, without pydantic's names for unions, and the type there."""
     written: list[int | str] = []
-    annotation: Any = Settings
+    annotation: Any = model
     for step in location:
         inner = [
             m.model_fields[step].annotation for m in _models(annotation) if step in m.model_fields

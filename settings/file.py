@@ -1,16 +1,22 @@
-"""Reads `tokendial.toml`, and finds the line that a key stands on."""
+"""Reads `tokendial.toml`, and finds the line that a key stands on.
+
+pydantic-settings' TOML source passes over a missing file in silence, and cannot read one that
+Notepad saved with a byte order mark or as UTF-16.
+"""
 
 import re
 import tomllib
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
 from tokendial.core.errors import SettingsError, TokendialError
 from tokendial.core.files import read_saved_text
 from tokendial.engines.registry import split_spec
 from tokendial.settings import fields
 from tokendial.settings.error_messages import Location, dotted
-from tokendial.settings.model import Settings
 
 DEFAULT_PATH = Path("tokendial.toml")
 MAX_BYTES = 2**20
@@ -19,7 +25,7 @@ SOURCES = ("model", "trust_remote_code", "prompt_format", "remote_tokenizer")
 
 
 class ConfigFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, model: type[BaseModel]) -> None:
         self.path = path
         self.text = _read(path)
         try:
@@ -31,10 +37,12 @@ class ConfigFile:
             raise SettingsError(f"{path} is nested too deeply.") from None
         self.values: dict[str, Any] = {}
         for key, value in table.items():
-            name = key.lower().replace("-", "_")
+            # BaseSettings takes keywords such as `_env_file` as orders, so no name may be one.
+            name = re.sub("^_", "-", key.lower().replace("-", "_"))
             if name in self.values:
                 raise SettingsError(f"{path} sets {name} twice. Keep one.")
-            self.values[name] = self._meaning(name, value)
+            field = model.model_fields.get(name)
+            self.values[name] = self._meaning(name, field, value) if field else value
 
     def place(self, location: Location) -> str:
         lines = self.text.split("\n")
@@ -42,7 +50,7 @@ class ConfigFile:
         for step, following in zip(location, [*location[1:], None], strict=True):
             if isinstance(step, int):
                 continue
-            key = re.escape(step).replace("_", "[-_]")
+            key = "[-_]".join(map(re.escape, re.split("[-_]", step)))
             pattern = re.compile(rf"""(^|[\[{{,.])\s*["']?{key}["']?\s*[=\].]""", re.IGNORECASE)
             hits = [n for n in range(found, len(lines)) if pattern.search(lines[n].split("#")[0])]
             headers = [n for n in hits if re.match(rf"\s*\[\[\s*{key}\s*\]\]", lines[n])]
@@ -50,10 +58,8 @@ class ConfigFile:
             found = (headers or hits or [found])[skip]
         return f"{self.path}, line {found + 1}, {dotted(location)}"
 
-    def _meaning(self, name: str, value: Any) -> Any:
+    def _meaning(self, name: str, field: FieldInfo, value: Any) -> Any:
         """One value may stand for a list of one, and paths start from the file's folder."""
-        if (field := Settings.model_fields.get(name)) is None:
-            return value
         if fields.is_list(field) and not isinstance(value, list):
             value = [value]
         if name in SOURCES:

@@ -1,4 +1,11 @@
-"""The command line: one flag for each setting, and a parser whose complaints are one line."""
+"""The command line: one flag for each setting, and a parser whose complaints are one line.
+
+pydantic-settings' CLI source splits a list's values at commas, even in a password, reads
+`--no-browser` as false, and repeats a misspelt flag's value, which may be a key.
+
+Only this module uses argparse's private names. Without them, help wraps as usual and a wrong flag
+gets no hint.
+"""
 
 import argparse
 import textwrap
@@ -38,7 +45,7 @@ class Parser(argparse.ArgumentParser):
         for word in unknown:
             if word.startswith("-"):
                 flag = word.partition("=")[0]  # its value may be a key
-                hint = did_you_mean(flag, self._option_string_actions)
+                hint = did_you_mean(flag, getattr(self, "_option_string_actions", ()))
                 self.error(f"there is no flag {flag:.60}.{hint}")
         if unknown:
             self.error(f"{unknown[0]!r:.60} follows no flag. A flag takes one value; repeat it.")

@@ -1,8 +1,8 @@
-"""Lays flags over variables over the file, and says which of them a wrong value came from."""
+"""Builds the settings from flags or keywords, and says where a wrong value came from."""
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,9 @@ from pydantic import ValidationError
 
 from tokendial.core.errors import SettingsError
 from tokendial.settings import error_messages
-from tokendial.settings.file import DEFAULT_PATH, ConfigFile
+from tokendial.settings.file import DEFAULT_PATH
 from tokendial.settings.flags import Parser, add_flags, flag, take_flags
-from tokendial.settings.model import PREFIX, Settings, Variables
+from tokendial.settings.model import PREFIX, Settings
 
 
 def load_settings(argv: Sequence[str] = ()) -> Settings:
@@ -28,27 +28,24 @@ def parse_with_settings(
     if not listed:
         parser.epilog = parser.epilog or "It also takes the settings in `tokendial --help`."
     arguments = parser.parse(argv)
-    return arguments, _merge(take_flags(arguments))
-
-
-def _merge(flags: dict[str, Any]) -> Settings:
     _refuse_misspelt_variables()
-    variables = Variables(Settings)()
-    path = (variables | flags).get("config") or (DEFAULT_PATH.exists() and DEFAULT_PATH)
-    file = ConfigFile(Path(path).expanduser()) if path else None
-    values = (file.values if file else {}) | variables | flags
+    file = DEFAULT_PATH if DEFAULT_PATH.exists() else None
+    return arguments, settings_from(take_flags(arguments), spell=flag, default_config=file)
+
+
+def settings_from(
+    given: Mapping[str, Any], spell: Callable[[str], str] = str, default_config: Path | None = None
+) -> Settings:
+    """`Settings`, with every mistake a `SettingsError`. `spell` writes a name as it was given."""
     try:
-        # BaseSettings takes keywords such as `_env_file` as orders, so no key may reach it as one.
-        return Settings(**{key.replace("_", "-", key[:1] == "_"): v for key, v in values.items()})
+        return Settings(_default_config=default_config, **given)
     except ValidationError as error:
-        location, sentence = error_messages.explain(error.errors())
+        location, sentence = error_messages.explain(Settings, error.errors())
     if not location:
         raise SettingsError(sentence[:1].upper() + sentence[1:])
-    name, within = str(location[0]), error_messages.dotted(location).removeprefix(str(location[0]))
-    if name not in flags and name not in variables and file:
-        raise SettingsError(f"{file.place(location)}: {sentence}")
-    place = PREFIX + name.upper() if name in variables and name not in flags else flag(name)
-    raise SettingsError(f"{place}{within}: {sentence}")
+    name = str(location[0])
+    place = spell(name) if name.lower() in map(str.lower, given) else PREFIX + name.upper()
+    raise SettingsError(f"{place}{error_messages.dotted(location).removeprefix(name)}: {sentence}")
 
 
 def _refuse_misspelt_variables() -> None:

@@ -1,21 +1,26 @@
 """Every setting. Each layer declares its own, and each field is a flag, a variable and a key."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, field_validator
+from pydantic import BaseModel, ValidationError, field_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import (
     BaseSettings,
     EnvSettingsSource,
+    InitSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
 )
 
+from tokendial.core.errors import SettingsError
 from tokendial.engines.options import CatalogOptions, EngineOptions
 from tokendial.engines.registry import engine_kinds
 from tokendial.servers.options import ServerOptions
 from tokendial.settings import fields
+from tokendial.settings.error_messages import explain
+from tokendial.settings.file import ConfigFile
 from tokendial.ui.options.page import PageOptions
 
 PREFIX = "TOKENDIAL_"
@@ -45,9 +50,30 @@ class Variables(EnvSettingsSource):
 
 
 class Settings(BaseSettings, CatalogOptions, ServerOptions, PageOptions, LaunchOptions):
-    """Keyword arguments beat `TOKENDIAL_*` variables. `load_settings` adds flags and the file."""
+    """Keywords beat `TOKENDIAL_*` variables, which beat the file that `config` names.
+
+    A mistake in the file raises `SettingsError`, and any other pydantic's `ValidationError`.
+    """
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, extra="forbid", validate_default=False)
+
+    def __init__(self, /, *, _default_config: Path | None = None, **keywords: Any) -> None:
+        model = type(self)
+        given = Variables(model)() | InitSettingsSource(model, keywords)()
+        path = given.get("config") or _default_config
+        if not isinstance(path, str | PathLike):
+            super().__init__(**keywords)
+            return
+        # As one more source, the file's tables would be merged with the given ones, not replaced.
+        file = ConfigFile(Path(path).expanduser(), model)
+        from_file = {name: value for name, value in file.values.items() if name not in given}
+        try:
+            super().__init__(**from_file, **keywords)
+        except ValidationError as error:
+            if mistakes := [e for e in error.errors() if e["loc"] and e["loc"][0] in from_file]:
+                location, sentence = explain(model, mistakes)
+                raise SettingsError(f"{file.place(location)}: {sentence}") from None
+            raise
 
     @classmethod
     def settings_customise_sources(

@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
+from pydantic import ValidationError
 
 from tokendial.core.errors import SettingsError
 from tokendial.settings import Parser, Settings, load_settings, parse_with_settings
@@ -31,6 +32,59 @@ def test_a_flag_beats_a_variable_which_beats_the_file(monkeypatch):
     monkeypatch.setenv("TOKENDIAL_CONTEXT", "200")
     settings = load_settings(["--port", "3"])
     assert (settings.port, settings.context, settings.parallel) == (3, 200, 1)
+
+
+def test_a_keyword_beats_a_variable_which_beats_the_named_file(monkeypatch):
+    configure("port = 1\ncontext = 100\nparallel = 1")
+    monkeypatch.setenv("TOKENDIAL_PORT", "2")
+    monkeypatch.setenv("TOKENDIAL_CONTEXT", "200")
+    settings = Settings(config="tokendial.toml", port=3)
+    assert (settings.port, settings.context, settings.parallel) == (3, 200, 1)
+
+
+def test_python_reads_only_a_file_that_is_named(monkeypatch):
+    configure("port = 1")
+    assert Settings().port == 7860
+    monkeypatch.setenv("TOKENDIAL_CONFIG", "tokendial.toml")
+    assert Settings().port == 1
+
+
+def test_a_given_table_replaces_the_files():
+    configure("[presets.cold]\ntemperature = 0")
+    settings = Settings(config="tokendial.toml", presets={"hot": {"temperature": 2}})
+    assert list(settings.presets) == ["hot"]
+
+
+def test_in_python_a_wrong_file_is_a_settings_error_and_a_wrong_keyword_is_pydantics():
+    with pytest.raises(SettingsError, match=r"Cannot read the settings in absent\.toml"):
+        Settings(config="absent.toml")
+    configure('port = 1\nusers = ["hunter2"]')
+    with pytest.raises(SettingsError, match=r"tokendial\.toml, line 2, users") as raised:
+        Settings(config="tokendial.toml", bad=1)
+    assert "hunter2" not in str(raised.value)
+    configure("port = 1")
+    for keywords in ({"bad": 1}, {"config": 3}, {"config": "tokendial.toml", "port": "x"}):
+        with pytest.raises(ValidationError):
+            Settings(**keywords)
+
+
+def test_a_value_with_commas_or_quotes_stays_whole():
+    settings = load_settings(["--examples", 'Say "hi, you', "--users", "ada:pass,word"])
+    assert settings.examples == ['Say "hi, you']
+    assert [user.get_secret_value() for user in settings.users] == ["ada:pass,word"]
+
+
+def test_help_never_breaks_a_flag_across_lines(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "60")
+    parser = Parser("tokendial demo")
+    parser.add_argument("--x", help="Much like --trust-remote-code. " * 9)
+    assert parser.format_help().count("--trust-remote-code") == 9
+
+
+def test_a_file_in_a_legacy_encoding_says_which_was_assumed(caplog):
+    Path("tokendial.toml").write_text('title = "Café Müller"', "cp1252")
+    assert load_settings().title == "Café Müller"
+    assert "tokendial.toml was read as Windows-1252." in caplog.text
 
 
 def test_only_what_was_given_counts_as_asked_for(monkeypatch):
@@ -136,7 +190,7 @@ def test_a_wrong_flag_is_named(argv, message):
         ('tabs = ["chat", "labs"]', "'lab' or 'api', not 'labs'. Did you mean lab?"),
         ("host = localhost", "tokendial.toml is not valid TOML: Invalid value (at line 1,"),
         ("api_port = 1\napi-port = 2", "tokendial.toml sets api_port twice."),
-        ('_env_file = "x"', "there is no such key."),
+        ('port = 1\n_env_file = "x"', "line 2, -env_file: there is no such key."),
         pytest.param("a = " + "[" * 5000, "nested too deeply", id="deep"),
         pytest.param("#" * 2**21, "is over 1 MB", id="large"),
     ],
