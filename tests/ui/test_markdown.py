@@ -96,12 +96,18 @@ def test_prices_and_code_are_not_maths(text):
         ("so $a^2$.", "inline"),
         ("so \\(a^2\\).", "inline"),
         ("so $$a^2$$.", "block"),
+        ("so \\[a^2\\].", "block"),
+        ("so:\n\\[\na^2\n\\]", "block"),
         ("so\n$$\na^2\n=\n- b\n$$", "block"),
         ("1. so\n   \\[\n   a^2\n   \\]", "block"),
     ],
 )
 def test_each_way_of_writing_maths_is_drawn(text, display):
     assert re.search(f'<math display="{display}">.*<msup><mi>a</mi><mn>2', html_of(text))
+
+
+def test_words_after_a_formula_are_kept():
+    assert "</math> is the answer" in html_of("\\[ a \\] is the answer")
 
 
 @given(st.lists(st.sampled_from(PIECES), max_size=40))

@@ -1,4 +1,9 @@
-"""TeX between dollars or backslashed brackets, as MathML, which browsers draw by themselves."""
+"""TeX between dollars or backslashed brackets, as MathML, which browsers draw by themselves.
+
+The rules are ours because those of mdit-py-plugins misread what models write. They miss a formula
+that starts on the line after a sentence, drop the words that follow `\\]`, and take
+"US$5, or 10$" for maths.
+"""
 
 import re
 from functools import lru_cache
