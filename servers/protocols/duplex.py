@@ -7,13 +7,14 @@ from contextlib import suppress
 from fastapi import APIRouter, WebSocket
 from starlette.requests import ClientDisconnect
 
-from tokendial.core.dials import Sampling
-from tokendial.core.duplex import IDLE, SLICE_TOKENS, Slicer, TrainedTurns, TurnTaking, gap_between
+from tokendial.core.duplex import IDLE, Slicer, TrainedTurns, TurnTaking, gap_between
 from tokendial.core.errors import Busy, TokendialError
 from tokendial.core.events import Event, Finish, Token
+from tokendial.core.prompt.formats.cpm import DuplexMiniCpm
 from tokendial.core.request import Request
 from tokendial.engines.base import EngineInfo
 from tokendial.engines.catalog import Catalog
+from tokendial.engines.duplex import next_slice
 from tokendial.engines.stream import Stream
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.protocols.defaults import default_model, honoured
@@ -26,8 +27,6 @@ from tokendial.servers.protocols.websocket import (
     TOO_LONG,
     frame_for,
 )
-
-TRAINED_FORMAT = "minicpm-duplex"
 
 
 def router(catalog: Catalog, options: ServerOptions, path: str = "/ws/duplex") -> APIRouter:
@@ -87,7 +86,7 @@ class _Session:
             return ""
         try:
             model = await default_model(self.catalog)
-            if model.prompt_format == TRAINED_FORMAT:
+            if model.prompt_format == DuplexMiniCpm.name:
                 return await self._trained_step(text, model)
             return await self._chat_step(text, model)
         except TokendialError as error:
@@ -134,11 +133,7 @@ class _Session:
                     self._batches = None
 
     async def _trained_step(self, text: str, model: EngineInfo) -> str:
-        if prompt := self._trained.hear(text):
-            sampling = honoured(Sampling(max_tokens=SLICE_TOKENS).over(SAMPLING), model)
-            request = Request(prompt, sampling, owner=self.peer.owner)
-            reply = await (await self.catalog.astream(None, request)).areply()
-            said = reply.text.rstrip("\ufffd")  # half a character: the next slice has all of it
-            self._trained.record(text, said)
-            self._slicer.add(Token(said))
+        like = Request(IDLE, honoured(SAMPLING, model), owner=self.peer.owner)
+        if reply := await next_slice(self.catalog, None, self._trained, text, like):
+            self._slicer.add(Token(reply.text))
         return self._slicer.take()

@@ -6,11 +6,12 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from tokendial.core.dials import Sampling
-from tokendial.core.duplex import IDLE, SLICE_TOKENS, TrainedTurns
+from tokendial.core.duplex import SLICE_TOKENS, TrainedTurns
 from tokendial.core.events import Event, Finish, Token, Usage
+from tokendial.core.prompt.formats.cpm import DuplexMiniCpm
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
+from tokendial.engines.duplex import next_slice
 from tokendial.ui.rpc import Call
 
 Batches = AsyncGenerator[list[Event], None]
@@ -18,7 +19,7 @@ Batches = AsyncGenerator[list[Event], None]
 PATCH_INTERVAL = 0.1
 BEATS_PER_SLICE = 5
 """Live mode says one duplex slice a second, in this many steps."""
-TRAINED_FORMAT = "minicpm-duplex"
+TRAINED_FORMAT = DuplexMiniCpm.name
 MAX_SLICES = 64
 
 
@@ -51,20 +52,15 @@ async def in_slices(catalog: Catalog, model: str, request: Request, call: Call) 
     """A duplex-trained model says a slice for each one it hears, so it is then fed silence."""
     turns = TrainedTurns()
     *turns.messages, asked = request.messages
-    sampling = Sampling(max_tokens=SLICE_TOKENS).over(request.sampling)
     heard, tokens = asked.content, 0
     finish = Finish("length")
     for step in range(MAX_SLICES):
-        if call.stopped or not (prompt := turns.hear(heard)):
+        if call.stopped or not (reply := await next_slice(catalog, model, turns, heard, request)):
             finish = Finish("cancelled" if call.stopped else "stop")
             break
-        one = replace(request, prompt=prompt, sampling=sampling, reply_start=())
-        reply = await (await catalog.astream(model, one)).areply()
-        said = reply.tokens if reply.text != IDLE else []
         opening: list[Event] = [reply.started] if step == 0 and reply.started else []
-        yield [*opening, *said]
-        turns.record(heard, reply.text if said else "")
-        heard, tokens = "", tokens + len(said)
+        yield [*opening, *reply.tokens]
+        heard, tokens = "", tokens + len(reply.tokens)
     yield [replace(finish, usage=Usage(completion_tokens=tokens))]
 
 
