@@ -101,7 +101,7 @@ class App:
 
     def share(self) -> str:
         """Open the tunnel that `settings.share` asks for, and return its public URL."""
-        from tokendial.servers.hosting.page import close_tunnel, open_tunnel
+        from tokendial.ui.gradio_internals import close_tunnel, open_tunnel
 
         if not self.settings.share:
             raise SettingsError("Start the app with share=True, so that its limits are in force.")

@@ -7,7 +7,7 @@ import httpx
 
 from tests.support.app import eventually
 from tokendial.servers.hosting import host
-from tokendial.ui import queueing
+from tokendial.ui import gradio_internals
 
 
 def workers():
@@ -31,6 +31,6 @@ def test_worker_threads_end_after_a_rush(start_app, monkeypatch):
 
 def test_gradio_keeps_only_the_latest_tabs(app):
     tabs = app._blocks.state_holder
-    for number in range(queueing.SESSIONS + 5):
+    for number in range(gradio_internals.SESSIONS + 5):
         tabs[f"tab {number}"]
-    assert len(tabs.session_data) == queueing.SESSIONS
+    assert len(tabs.session_data) == gradio_internals.SESSIONS

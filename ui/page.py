@@ -16,12 +16,12 @@ from tokendial.ui.context import PageContext
 from tokendial.ui.dials import describe_dials
 from tokendial.ui.endpoint import add_chat_endpoint
 from tokendial.ui.feedback.collector import Collector, describe_feedback
+from tokendial.ui.gradio_internals import lighten_queue
 from tokendial.ui.i18n import gradio_translations, t, translations
 from tokendial.ui.lab import tab as lab
 from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models.selector import Models
 from tokendial.ui.options.page import SHARED_KEEP_DAYS, PageOptions, Site
-from tokendial.ui.queueing import lighten_queue
 from tokendial.ui.rpc import Rpc
 from tokendial.ui.theme import theme
 

@@ -25,6 +25,7 @@ from pydantic import BaseModel
 from tokendial.core.errors import Busy, InvalidRequest, TokendialError
 from tokendial.core.validation import validate
 from tokendial.ui import assets
+from tokendial.ui.gradio_internals import payload_of, user_of
 
 log = logging.getLogger(__name__)
 Json = dict[str, Any]
@@ -122,7 +123,7 @@ class Rpc:
         port = assets.widget("static/wire.js", value="", stream=name, elem_classes="td-wire")
 
         async def run(values: Any, event: gr.EventData, request: gr.Request) -> Any:
-            message = event._data
+            message = payload_of(event)
             call = await asyncio.to_thread(
                 _call_of, message, request.request, request.username, values
             )
@@ -149,8 +150,7 @@ class Rpc:
         try:
             if self._in_flight[client] > MAX_CALLS:
                 raise Busy("Too many requests at once. Try again in a moment.")
-            # Gradio hands a server function the bare request, which does not name the user.
-            user = await request.app.get_current_user(request)
+            user = await user_of(request)
             call = await asyncio.to_thread(_call_of, message, request, user, {})
             function = self._functions.get(str(message.get("name")))
             if function is None:

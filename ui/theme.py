@@ -1,7 +1,7 @@
 """Points Gradio's own components at the colours in `static/base.css`."""
 
 import gradio as gr
-from gradio.themes.utils.fonts import Font, LocalFont
+from gradio.themes import Font, LocalFont
 
 _BOTH_MODES = {
     "body_text_color": "var(--td-ink)",

@@ -1,4 +1,9 @@
-"""A background thread that serves some ports on an event loop of its own."""
+"""A background thread that serves some ports on an event loop of its own.
+
+Only this module uses uvicorn's undocumented parts: its protocol classes, and its server's
+`startup`, `shutdown` and `server_state`. Nothing public can cut off a stalled reader, so there is
+no fallback, and the pin stops at the newest version that was tested.
+"""
 
 import asyncio
 import socket

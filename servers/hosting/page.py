@@ -5,18 +5,15 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import gradio as gr
 from fastapi import FastAPI, Request
-from gradio.networking import setup_tunnel
-from gradio.tunneling import CURRENT_TUNNELS
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from tokendial.core.errors import InvalidRequest, SettingsError, TokendialError
+from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.servers.errors import Refusal, refuse
 from tokendial.servers.scope import USER, route_of
 
@@ -59,24 +56,7 @@ def add_page(api: FastAPI, blocks: gr.Blocks, page_options: Mapping[str, Any]) -
         "mcp_server": False,
         "show_error": False,
     }
-    blocks._queue.max_thread_count = blocks.max_threads  # as launch() does, and mounting does not
     gr.mount_gradio_app(api, blocks, "/", **{**page_options, **fixed})
-
-
-def open_tunnel(blocks: gr.Blocks, address: str) -> str:
-    """The public URL of a Gradio tunnel to `host:port`."""
-    local = urlsplit(f"//{address}")
-    try:
-        url = setup_tunnel(local.hostname or "", local.port or 80, blocks.share_token, None, None)
-    except Exception as error:  # Gradio raises many kinds, from the network and from its binary
-        raise SettingsError(f"--share could not open a tunnel: {error}") from error
-    return f"https://{urlsplit(url).netloc}"
-
-
-def close_tunnel(blocks: gr.Blocks) -> None:
-    for tunnel in CURRENT_TUNNELS:
-        if tunnel.share_token == blocks.share_token:
-            tunnel.kill()  # type: ignore[no-untyped-call]
 
 
 async def _name_of(request: Request) -> str:

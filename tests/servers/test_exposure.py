@@ -50,9 +50,7 @@ def test_a_space_has_one_port_and_sees_through_its_proxy(tmp_path, monkeypatch, 
 
 
 def test_a_tunnels_name_is_answered_once_it_is_open(start_app, monkeypatch, script_kind):
-    monkeypatch.setattr(
-        "tokendial.servers.hosting.page.setup_tunnel", lambda *_: "http://ab.gradio.live"
-    )
+    monkeypatch.setattr("gradio.networking.setup_tunnel", lambda *_: "http://ab.gradio.live")
     app, public = start_app(model=["script:lines"], share=True), {"Host": "ab.gradio.live"}
     assert requests.get(app.url, headers=public).status_code == 403
     assert app.share() == "https://ab.gradio.live"
