@@ -1,11 +1,14 @@
-"""Starting the library once, and keeping what it complains of for our own messages."""
+"""Starting llama.cpp, keeping what it complains of, and calling what its bindings leave out.
+
+All that we use of llama-cpp-python's and llama.cpp's private API is here.
+"""
 
 import ctypes
 import logging
 import os
 from collections import deque
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -17,6 +20,7 @@ from tokendial.engines.options import EngineOptions
 log = logging.getLogger(__name__)
 _ERROR = 4  # ggml_log_level
 _GPU = 1  # ggml_backend_dev_type
+_GET_SCHED = "_ZNK13llama_context9get_schedEv"  # llama_context::get_sched() const
 _errors: deque[str] = deque(maxlen=8)
 
 
@@ -34,14 +38,6 @@ def start() -> None:
     llama_cpp.llama_backend_init()
 
 
-def function(library: str, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
-    """A C function that llama-cpp-python does not bind, from one of the libraries it ships."""
-    folder = os.environ.get("LLAMA_CPP_LIB_PATH") or Path(llama_cpp.__file__).parent / "lib"
-    found = load_shared_library(library, Path(folder))[name]
-    found.restype, found.argtypes = result, arguments
-    return cast("Callable[..., Any]", found)
-
-
 def uses_gpu(options: EngineOptions) -> bool:
     wanted = options.device != "cpu" and options.gpu_layers
     return bool(wanted and llama_cpp.llama_supports_gpu_offload())
@@ -51,11 +47,11 @@ def free_gpu_memory() -> list[int]:
     """Free bytes on each GPU that has memory of its own."""
     start()
     pointer, size = ctypes.c_void_p, ctypes.c_size_t
-    device_at = function("ggml", "ggml_backend_dev_get", pointer, size)
-    kind_of = function("ggml-base", "ggml_backend_dev_type", ctypes.c_int, pointer)
-    read_memory = function("ggml-base", "ggml_backend_dev_memory", None, pointer, pointer, pointer)
+    device_at = _function("ggml", "ggml_backend_dev_get", pointer, size)
+    kind_of = _function("ggml-base", "ggml_backend_dev_type", ctypes.c_int, pointer)
+    read_memory = _function("ggml-base", "ggml_backend_dev_memory", None, pointer, pointer, pointer)
     sizes = []
-    for device in map(device_at, range(function("ggml", "ggml_backend_dev_count", size)())):
+    for device in map(device_at, range(_function("ggml", "ggml_backend_dev_count", size)())):
         free, total = size(), size()
         read_memory(device, ctypes.byref(free), ctypes.byref(total))
         if kind_of(device) == _GPU:
@@ -63,8 +59,37 @@ def free_gpu_memory() -> list[int]:
     return sizes
 
 
+def kernel_switch(context: object) -> Callable[[bool], object] | None:
+    """Sets whether the CPU multiplies a batch row by row, in place of in tiles.
+
+    `None` if a GPU takes part, or this build of llama.cpp hides the way to its CPU backend.
+    """
+    pointer, number = ctypes.c_void_p, ctypes.c_int
+    try:
+        # ggml's switch is public, but llama.cpp's way to its backend is a C++ method.
+        scheduler_of = _function("llama", _GET_SCHED, pointer, pointer)
+        count = _function("ggml-base", "ggml_backend_sched_get_n_backends", number, pointer)
+        backend_at = _function(
+            "ggml-base", "ggml_backend_sched_get_backend", pointer, pointer, number
+        )
+        switch = _function("ggml-cpu", "ggml_backend_cpu_set_use_ref", None, pointer, ctypes.c_bool)
+    except (AttributeError, OSError, RuntimeError):
+        return None
+    if count(scheduler := scheduler_of(context)) != 1:
+        return None
+    return partial(switch, backend_at(scheduler, 0))
+
+
 def complaint() -> str:
     """The first error that llama.cpp has logged since the last call."""
     first = _errors[0] if _errors else "no reason given"
     _errors.clear()
     return first.partition(": ")[2] or first
+
+
+def _function(library: str, name: str, result: Any, *arguments: Any) -> Callable[..., Any]:
+    """A C function that llama-cpp-python does not bind, from one of the libraries it ships."""
+    folder = os.environ.get("LLAMA_CPP_LIB_PATH") or Path(llama_cpp.__file__).parent / "lib"
+    found = load_shared_library(library, Path(folder))[name]
+    found.restype, found.argtypes = result, arguments
+    return cast("Callable[..., Any]", found)

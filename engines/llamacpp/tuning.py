@@ -6,7 +6,6 @@ as long as one. And its threads wait for each other hundreds of times a step, so
 the limit, or a browser takes a core, fewer threads are faster.
 """
 
-import ctypes
 import math
 import time
 from collections.abc import Callable, Sequence
@@ -90,19 +89,5 @@ class Tuner:
 
 
 def tuner_for(context: object, threads: int) -> Tuner | None:
-    """`None` if a GPU takes part, or this build of llama.cpp hides the way to its CPU backend."""
-    function, pointer, number = libllama.function, ctypes.c_void_p, ctypes.c_int
-    try:
-        # ggml's switch is public, but llama.cpp's way to its backend is a C++ method.
-        scheduler_of = function("llama", "_ZNK13llama_context9get_schedEv", pointer, pointer)
-        count = function("ggml-base", "ggml_backend_sched_get_n_backends", number, pointer)
-        backend_at = function(
-            "ggml-base", "ggml_backend_sched_get_backend", pointer, pointer, number
-        )
-        switch = function("ggml-cpu", "ggml_backend_cpu_set_use_ref", None, pointer, ctypes.c_bool)
-    except (AttributeError, OSError, RuntimeError):
-        return None
-    if count(scheduler := scheduler_of(context)) != 1:
-        return None
-    cpu = backend_at(scheduler, 0)
-    return Tuner(context, threads, lambda by_rows: switch(cpu, by_rows))
+    use_rows = libllama.kernel_switch(context)
+    return Tuner(context, threads, use_rows) if use_rows else None
