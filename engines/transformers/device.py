@@ -8,6 +8,7 @@ import torch
 from tokendial.core.errors import EngineUnavailable
 from tokendial.engines.machine import free_memory
 from tokendial.engines.options import EngineOptions
+from tokendial.engines.transformers.onednn import has_native_bfloat16
 
 
 def choose_devices(options: EngineOptions) -> list[torch.device]:
@@ -44,7 +45,7 @@ def choose_dtype(options: EngineOptions, device: torch.device) -> torch.dtype:
         return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
     if device.type == "mps":
         return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
-    return torch.bfloat16 if _cpu_has_bfloat16() else torch.float32
+    return torch.bfloat16 if has_native_bfloat16() else torch.float32
 
 
 def free_bytes(device: torch.device) -> int:
@@ -83,16 +84,3 @@ def one_thread() -> Iterator[None]:
         yield
     finally:
         use_threads(before)
-
-
-def has_onednn() -> bool:
-    return bool(torch.backends.mkldnn.is_available())  # type: ignore[no-untyped-call]
-
-
-def _cpu_has_bfloat16() -> bool:
-    if not has_onednn():
-        return False
-    # On x86 oneDNN also says yes where it only emulates bfloat16, which is slower than float32.
-    if torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        return bool(torch.cpu._is_avx512_bf16_supported())
-    return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())

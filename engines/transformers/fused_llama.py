@@ -17,7 +17,7 @@ FAMILIES = frozenset({"llama", "mistral", "qwen2", "qwen3"})
 
 
 def can_fuse(model: Any) -> bool:
-    """Whether `LeanNetwork` computes what this transformers model does."""
+    """Whether `FusedLlama` computes what this transformers model does."""
     return (
         model.config.model_type in FAMILIES
         and type(model).__module__.startswith("transformers.models.")  # not a repository's own code

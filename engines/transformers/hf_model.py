@@ -9,8 +9,10 @@ import torch
 from torch import Tensor
 from transformers import AttentionInterface
 
+from tokendial.engines.transformers.internals import attention_of
 from tokendial.engines.transformers.layout import Layout
-from tokendial.engines.transformers.linear import prepack, prepacks
+from tokendial.engines.transformers.linear import prepack
+from tokendial.engines.transformers.onednn import prepacks
 from tokendial.engines.transformers.store import Batch, StoreShape
 
 IMPLEMENTATION = "tokendial"
@@ -57,7 +59,7 @@ class HfModel:
 
     def __init__(self, model: Any, layout: Layout) -> None:
         self._model = model
-        before = model.config._attn_implementation
+        before = attention_of(model)
         model.set_attn_implementation(IMPLEMENTATION)
         try:
             self.shape = self._probe(layout)

@@ -4,6 +4,8 @@ import inspect
 from dataclasses import dataclass
 from typing import Any, Self
 
+from tokendial.engines.transformers.internals import has_usual_cache
+
 ATTENTION = frozenset({"full_attention", "sliding_attention"})
 KEYS_AND_VALUES = ATTENTION | {"chunked_attention"}
 
@@ -23,9 +25,7 @@ class Layout:
         """`model` needs no weights."""
         config = model.config.get_text_config(decoder=True)
         kinds = set(getattr(config, "layer_types", None) or ())
-        # A repository's own model class need not have this method.
-        usual_cache = getattr(model, "_supports_default_dynamic_cache", lambda: False)()
-        recurrent = not (usual_cache and kinds <= KEYS_AND_VALUES)
+        recurrent = not (has_usual_cache(model) and kinds <= KEYS_AND_VALUES)
         packable = (
             model.is_backend_compatible()
             and "position_ids" in inspect.signature(model.forward).parameters

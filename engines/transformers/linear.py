@@ -6,32 +6,11 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers.pytorch_utils import Conv1D
+from transformers import Conv1D
 
-from tokendial.engines.transformers.device import has_onednn
+from tokendial.engines.transformers.onednn import PackedLinear, prepacks
 
 Projection = Callable[[Tensor], Tensor]
-
-TYPICAL_ROWS = 8  # oneDNN chooses a layout for one batch size; this one's suits all
-
-
-class PackedLinear(nn.Module):
-    """A linear layer whose weights are held in oneDNN's own layout.
-
-    torch's `linear` lays them out afresh on each call, which for a few rows costs about as much
-    as the product. These are the operators that torch's compiler uses instead.
-    """
-
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self.weight = torch.ops.mkldnn._reorder_linear_weight(
-            weight.detach().contiguous(), TYPICAL_ROWS
-        )
-        self.bias = None if bias is None else bias.detach().clone()
-        self._product: Callable[..., Tensor] = torch.ops.mkldnn._linear_pointwise.default
-
-    def forward(self, inputs: Tensor) -> Tensor:
-        return self._product(inputs, self.weight, self.bias, "none", [], "")
 
 
 def fuse(linears: Sequence[nn.Linear], dtype: torch.dtype, device: torch.device) -> Projection:
@@ -57,12 +36,3 @@ def prepack(model: nn.Module, run: Callable[[], object]) -> None:
         if prepacks(linear.weight.dtype, linear.weight.device):
             weight = linear.weight.T if isinstance(linear, Conv1D) else linear.weight
             model.set_submodule(name, PackedLinear(weight, linear.bias))
-
-
-def prepacks(dtype: torch.dtype, device: torch.device) -> bool:
-    """Whether weights of this type can be held in oneDNN's own layout."""
-    if device.type != "cpu" or not has_onednn():
-        return False
-    if dtype == torch.bfloat16:
-        return bool(torch.ops.mkldnn._is_mkldnn_bf16_supported())
-    return dtype == torch.float32 and torch.backends.cpu.get_cpu_capability().startswith("AVX")

@@ -27,11 +27,13 @@ from tokendial.engines.transformers.fallback import FallbackBackend
 from tokendial.engines.transformers.fused_llama import FusedLlama, can_fuse
 from tokendial.engines.transformers.hf_model import HfModel, Unpackable
 from tokendial.engines.transformers.layout import Layout
-from tokendial.engines.transformers.linear import prepacks
+from tokendial.engines.transformers.onednn import prepacks
 from tokendial.engines.transformers.packed import PackedBackend
 
 CPU_BATCH, GPU_BATCH = 256, 512
 NOT_GENERATIVE = re.compile(r"(MaskedLM|Classification|QuestionAnswering|RewardModel)$")
+BUILT_IN_KERNELS = {"attn_implementation": None, "experts_implementation": None}
+"""A configuration can name a kernel on the hub for these, which is code that nobody vouched for."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -65,7 +67,9 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
         loader = _choose_loader(folder, source, trusted)
         config = _read_config(folder, source, trusted)
         with torch.device("meta"):
-            outline = loader.from_config(copy.deepcopy(config), trust_remote_code=trusted)
+            outline = loader.from_config(
+                copy.deepcopy(config), trust_remote_code=trusted, **BUILT_IN_KERNELS
+            )
         layout = Layout.of(outline, context)
         quantised = getattr(config, "quantization_config", None) is not None
         placed = quantised or len(devices) > 1  # by transformers, while it loads
@@ -137,14 +141,16 @@ def _read_config(folder: Path, source: str, trusted: bool) -> Any:
     config = AutoConfig.from_pretrained(folder, trust_remote_code=trusted)
     if getattr(config, "is_encoder_decoder", False):
         raise _not_causal(source, config.model_type)
-    # A configuration can name a kernel on the hub here, which is code that nobody vouched for.
-    config._attn_implementation = config._experts_implementation = None
     return config
 
 
 def _read_weights(loader: Any, folder: Path, source: str, **arguments: Any) -> Any:
     model, found = loader.from_pretrained(
-        folder, output_loading_info=True, ignore_mismatched_sizes=True, **arguments
+        folder,
+        output_loading_info=True,
+        ignore_mismatched_sizes=True,
+        **BUILT_IN_KERNELS,
+        **arguments,
     )
     # transformers fills these with random numbers, and the model would talk nonsense.
     if wrong := sorted([*found["missing_keys"], *(name for name, *_ in found["mismatched_keys"])]):
