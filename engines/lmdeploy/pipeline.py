@@ -1,4 +1,8 @@
-"""The `lmdeploy:` engine: LMDeploy's pipeline, in this process."""
+"""The `lmdeploy:` engine: LMDeploy's pipeline, in this process.
+
+This is the only module that imports LMDeploy. The pipeline's sessions and `AsyncEngine` are not
+its public API, so LMDeploy is pinned to one minor version.
+"""
 
 import heapq
 from collections.abc import Mapping

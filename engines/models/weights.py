@@ -1,4 +1,7 @@
-"""Safetensors files, read and written one tensor at a time and without torch."""
+"""Safetensors files, read and written one tensor at a time and without torch.
+
+The safetensors package cannot give numpy a bfloat16 tensor, nor say where its bytes lie.
+"""
 
 import json
 import math

@@ -3,6 +3,9 @@
 Jinja's own sandbox keeps a template away from Python. This one also bounds its time and memory:
 each loop, call and filter looks at the clock, each new value is weighed, and the few operations
 that can multiply a value's size are estimated before they run.
+
+This is the only module that leans on Jinja's internals: `Environment.concat`, its wrapper around
+`str.format`, and the keywords that it adds to a call. So Jinja is pinned to one minor version.
 """
 
 import json
