@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self, get_args, overload
 
-from tokendial.core.dials import DIALS, Sampling
+from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Finish
 from tokendial.core.messages import Message
@@ -27,6 +27,24 @@ Feature = Literal[
     "tools",
 ]
 FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
+# What an engine that declares nothing is taken to honour. These never grow: an engine that was
+# written before a dial or a feature existed must refuse it, not ignore it.
+DEFAULT_DIALS = frozenset(
+    {
+        *("temperature", "top_p", "top_k", "min_p", "typical_p", "top_n_sigma"),
+        *("xtc_probability", "xtc_threshold", "repetition_penalty", "presence_penalty"),
+        *("frequency_penalty", "ngram_penalty", "repeat_last_n", "dry_multiplier"),
+        *("dry_base", "dry_allowed_length", "dry_penalty_last_n", "dry_sequence_breakers"),
+        *("dynatemp_range", "dynatemp_exponent", "mirostat", "mirostat_tau", "mirostat_eta"),
+        *("max_tokens", "seed", "stop", "ignore_eos", "logit_bias", "banned_words", "samplers"),
+    }
+)
+DEFAULT_FEATURES: frozenset[Feature] = frozenset(
+    {
+        *("raw_text", "token_ids", "reply_start", "logprobs"),
+        *("score", "prefill_only", "json_schema", "tools"),
+    }
+)
 Conversation = Iterable[Message | Mapping[str, str]]
 
 
@@ -38,9 +56,9 @@ class EngineInfo:
     """`ENGINE:SOURCE`."""
     context: int | None = None
     """Tokens in one conversation, or `None` if a remote server does not say."""
-    dials: frozenset[str] = frozenset(DIALS)
+    dials: frozenset[str] = DEFAULT_DIALS
     """The dials it honours."""
-    features: frozenset[Feature] = FEATURES
+    features: frozenset[Feature] = DEFAULT_FEATURES
     defaults: Sampling = field(default_factory=Sampling)
     """The model's recommended settings, used for dials that a request leaves unset."""
     prompt_format: str = ""

@@ -1,10 +1,11 @@
 """The engine over any backend."""
 
+from tokendial.core.dials import DIALS
 from tokendial.core.errors import TokendialError
 from tokendial.core.model_card import ModelCard
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
-from tokendial.engines.base import Engine, EngineInfo
+from tokendial.engines.base import FEATURES, Engine, EngineInfo
 from tokendial.engines.local import zerogpu
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Job
@@ -34,6 +35,8 @@ class LocalEngine(Engine):
         self.info = EngineInfo(
             id=id,
             context=prompter.context,
+            dials=frozenset(DIALS),
+            features=FEATURES,
             defaults=card.recommended,
             prompt_format=prompter.format.name,
             thinking_switch=prompter.format.thinking_switch,
