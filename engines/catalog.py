@@ -16,6 +16,7 @@ from pydantic import ByteSize
 
 from tokendial.core.errors import (
     EngineUnavailable,
+    InvalidRequest,
     NotEnoughMemory,
     SettingsError,
     TokendialError,
@@ -25,6 +26,7 @@ from tokendial.core.request import Request
 from tokendial.engines import registry
 from tokendial.engines.admission import Admission
 from tokendial.engines.base import Engine
+from tokendial.engines.host_paths import without_host_paths
 from tokendial.engines.models import inventory
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.options import CatalogOptions
@@ -138,7 +140,7 @@ class Catalog:
         if progress := entry.progress or (entry.pending and Progress("Loading")):
             return Listing(*names, "loading", progress.step, progress.fraction)
         if obstacle := registry.engine_kinds()[entry.kind].obstacle():
-            return Listing(*names, obstacle.state, obstacle.reason)
+            return Listing(*names, obstacle.state, self._for_visitors(entry, obstacle.reason))
         if error := entry.error:
             return Listing(*names, "failed", error)
         return Listing(*names, "idle")
@@ -154,7 +156,7 @@ class Catalog:
             raise EngineUnavailable("The app is shutting down.")
 
         def note(progress: Progress) -> None:
-            entry.progress = replace(progress, step=progress.step.replace(entry.source, entry.name))
+            entry.progress = replace(progress, step=self._for_visitors(entry, progress.step))
             report(progress)
 
         with entry.loading:
@@ -167,7 +169,7 @@ class Catalog:
             except TokendialError as error:
                 if isinstance(error, Unconvertible) and entry.fallback:
                     return self._fall_back(entry, entry.fallback, report)
-                error.args = (str(error).replace(entry.source, entry.name),)
+                self._redact(entry, error)
                 entry.error = str(error)  # its traceback would keep half-loaded weights alive
                 raise
             finally:
@@ -216,9 +218,11 @@ class Catalog:
             ticket = self.admission.enter(entry.id, request.owner)
         try:
             stream = self.load(entry.id).stream(self.admission.within_limits(request))
-        except BaseException:
+        except BaseException as error:
             self.admission.leave(ticket)
+            self._redact(entry, error)
             raise
+        stream.on_end(lambda outcome: self._redact(entry, outcome))
         stream.on_end(lambda outcome: self.admission.leave(ticket, outcome))
         return stream
 
@@ -242,6 +246,20 @@ class Catalog:
         taken = {entry.name for entry in self._all() if entry.source != source}
         names = (Path(source).name + f"-{number}" * (number > 1) for number in count(1))
         return _Entry(kind, source, next(name for name in names if name not in taken))
+
+    def _for_visitors(self, entry: _Entry, text: str) -> str:
+        if not self.shared:
+            return text
+        path, name = entry.source.partition("#")[0], entry.name.partition("#")[0]
+        return without_host_paths(text.replace(path, name))
+
+    def _redact(self, entry: _Entry, outcome: object) -> None:
+        """Leave the host's paths to the log. A refused request only repeats its sender's words."""
+        if isinstance(outcome, TokendialError) and not isinstance(outcome, InvalidRequest):
+            whole = str(outcome)
+            if (shown := self._for_visitors(entry, whole)) != whole:
+                log.warning("%s: %s", entry.id, whole)
+                outcome.args = (shown,)
 
     def _find(self, model: str | None) -> _Entry:
         if entry := self._entries.get(model or self._default):
