@@ -22,6 +22,9 @@ Export the thumbs and comments that visitors left, each with its exchange and di
 
 It reads the data folder, and the hub dataset if the settings name one.\
 """
+FIRST = ("time", "rating", "comment", "question", "reply", "model", "dials")
+"""What a person reads."""
+COLUMNS = [*FIRST, *(name for name in Exchange.model_fields if name not in FIRST), "id"]
 
 
 def main(argv: Sequence[str]) -> None:
@@ -36,11 +39,12 @@ def main(argv: Sequence[str]) -> None:
     if kind not in (".jsonl", ".csv"):
         raise SettingsError(f"--out {out}: the name must end in .jsonl or .csv.")
     dataset = None if arguments.local else settings.feedback_dataset
-    entries = standing(_entries(settings, dataset))
-    if not entries:
-        places = " or ".join(filter(None, (str(settings.data_dir), dataset)))
-        print(f"There is no feedback in {places}.", file=sys.stderr)
+    if not (dataset or (settings.data_dir / FILE).exists()):
+        # More likely the wrong folder than no feedback, so an earlier export is not overwritten.
+        left = f" {out} is left as it is." if out and out.exists() else ""
+        print(f"There is no feedback in {settings.data_dir}.{left}", file=sys.stderr)
         return
+    entries = standing(_entries(settings, dataset))
     _write(_csv(entries) if kind == ".csv" else "".join(map(Entry.line, entries)), out)
     up = sum(entry.rating == "up" for entry in entries)
     print(f"{up} up, {len(entries) - up} down.", file=sys.stderr)
@@ -48,27 +52,22 @@ def main(argv: Sequence[str]) -> None:
 
 def _entries(settings: Settings, dataset: str | None) -> list[Entry]:
     entries = list(Dataset(dataset, settings.feedback_token).entries()) if dataset else []
-    if (settings.data_dir / FILE).exists():
-        with closing(FeedbackStore(settings.data_dir)) as store:
-            entries += store.entries()
-    return entries
+    with closing(FeedbackStore(settings.data_dir, lazy=True)) as store:
+        return entries + store.entries()
 
 
 def _csv(entries: list[Entry]) -> str:
-    return rows_to_csv([_row(entry, entry.exchange) for entry in entries if entry.exchange])
+    return rows_to_csv([_row(e, e.exchange) for e in entries if e.exchange], COLUMNS)
 
 
 def _row(entry: Entry, exchange: Exchange) -> dict[str, Any]:
-    """What a person reads comes first. Anything nested is JSON."""
+    """Anything nested is JSON."""
     questions = [turn["content"] for turn in exchange.messages if turn["role"] == "user"]
     row = {
         "time": entry.time.isoformat(timespec="seconds"),
         "rating": entry.rating,
         "comment": entry.comment,
         "question": "".join(questions[-1:]),
-        "reply": exchange.reply,
-        "model": exchange.model,
-        "dials": exchange.dials,
         **exchange.model_dump(),
         "id": entry.id,
     }

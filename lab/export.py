@@ -35,12 +35,12 @@ def to_csv(sweep: Sweep) -> str:
     return rows_to_csv(_rows(sweep))
 
 
-def rows_to_csv(rows: Sequence[Mapping[str, Any]]) -> str:
+def rows_to_csv(rows: Sequence[Mapping[str, Any]], columns: Sequence[str] = ()) -> str:
     """Safe to open in a spreadsheet. The byte order mark is how Excel learns that it is UTF-8."""
     file = io.StringIO()
-    writer = csv.writer(file)
-    writer.writerows(rows[:1])  # its keys
-    writer.writerows(map(_inert, row.values()) for row in rows)
+    writer = csv.DictWriter(file, columns or list(next(iter(rows), ())))
+    writer.writeheader()
+    writer.writerows({name: _inert(value) for name, value in row.items()} for row in rows)
     return "\ufeff" + file.getvalue()
 
 

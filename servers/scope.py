@@ -5,6 +5,8 @@ from starlette.types import Scope
 
 OWNER, USER = "tokendial.owner", "tokendial.user"
 """The caller's identity, and their name if they have signed in."""
+LOCAL = "tokendial.local"
+"""Whether the caller is the person at the app's own machine."""
 
 
 def owner_of(connection: HTTPConnection) -> str:

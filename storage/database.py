@@ -1,170 +1,182 @@
-"""The SQLite file that conversations live in: its format, and what to do when it fails."""
+"""One SQLite file, shared by all threads and by other apps, and what to do when it fails."""
 
 import logging
 import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from tokendial.core.errors import SettingsError, TokendialError
-from tokendial.storage.salvage import copy_readable
+from tokendial.core.errors import SettingsError
+from tokendial.storage.connections import (
+    closed_on_failure,
+    connect,
+    connect_for_reading,
+    transaction,
+    use_write_ahead_log,
+)
+from tokendial.storage.errors import Failure, StorageError, cause_of, is_damage
+from tokendial.storage.migrations import Schema, migrate
 
 log = logging.getLogger(__name__)
-
-FORMAT = 1
-BUSY_TIMEOUT = 10
-"""Seconds to wait for another app that is writing to the file."""
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-SCHEMA = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS conversations (
-    key INTEGER PRIMARY KEY,
-    owner TEXT NOT NULL,
-    id TEXT NOT NULL,
-    title TEXT NOT NULL,
-    system TEXT NOT NULL,
-    head TEXT,
-    updated REAL NOT NULL,
-    UNIQUE (owner, id)
-);
-CREATE INDEX IF NOT EXISTS conversations_by_age ON conversations (updated);
-CREATE TABLE IF NOT EXISTS messages (
-    key INTEGER PRIMARY KEY,
-    conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
-    id TEXT NOT NULL,
-    parent TEXT,
-    role TEXT NOT NULL,
-    content TEXT NOT NULL,
-    reasoning TEXT NOT NULL,
-    details TEXT NOT NULL,  -- JSON: the other fields of a Node
-    UNIQUE (conversation, id)
-);
-CREATE TABLE IF NOT EXISTS traces (
-    message INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
-    trace BLOB NOT NULL  -- zlib of JSON: the prompt, and each token with its alternatives
-);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
-
-
-class StorageError(TokendialError):
-    """Conversations could not be read or written."""
-
-    code = "storage_error"
+EMPTY = 4096
+"""The size of a file that got no further than its first page."""
+SIZE = """SELECT (page_count - freelist_count) * page_size
+    FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
+"""The bytes that a database's contents take."""
 
 
 class Database:
-    """One connection, shared by all threads. With no path, it is in memory."""
+    """With no path, it is in memory.
 
-    def __init__(self, path: Path | None) -> None:
-        self._path, self._lock = path, threading.Lock()
-        self._beyond_repair = False
+    A file that cannot be written is read in place, in whichever format it has. Each write then
+    tries to open it again, so the app recovers once there is room.
+    """
+
+    def __init__(self, path: Path | None, schema: Schema, *, lazy: bool = False) -> None:
+        """A `lazy` one leaves the file as it is until the first write."""
+        self._path, self._schema = path, schema
+        self._lock = threading.Lock()
+        self._connection: sqlite3.Connection | None = None
+        self._closed = self._beyond_repair = False
+        if lazy:
+            return
         try:
-            self._connection = _open(path)
-        except (OSError, sqlite3.Error) as error:
-            raise SettingsError(
-                f"Conversations cannot be kept in {path}: {error}. Choose another --data-dir, or "
-                "pass --no-store-conversations."
-            ) from None
+            self._connection = self._open()
+        except (OSError, sqlite3.Error) as failure:
+            if is_damage(failure) and not schema.salvage:
+                raise SettingsError(
+                    f"{path} is damaged. Move that file away, or choose another --data-dir."
+                ) from None
+            log.warning("Nothing can be saved in %s: %s", path, cause_of(failure))
+
+    @property
+    def writable(self) -> bool:
+        return self._connection is not None
+
+    @property
+    def exists(self) -> bool:
+        """False if there was no database, and none could be made."""
+        if self.writable:
+            return True
+        with suppress(OSError):
+            return self._path is not None and self._path.stat().st_size > EMPTY
+        return False
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
-        with self._lock:
-            try:
-                with self._connection:
-                    yield self._connection
-            except sqlite3.Error as error:
-                advice = self._recover(error)
-                raise StorageError(f"The conversation store failed: {error}.{advice}") from error
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """One unchanging view of the database. Raises `StorageError`."""
+        with self._guarded():
+            if self._connection:
+                with transaction(self._connection, writing=False) as db:
+                    yield db
+            else:
+                with closing(self._open_in_place()) as db, transaction(db, writing=False):
+                    yield db
+
+    @contextmanager
+    def writing(self, *, erasing: bool = False) -> Iterator[sqlite3.Connection]:
+        """All of its changes, or none. With `erasing`, what it deletes also leaves the disk."""
+        with self._guarded():
+            self._connection = db = self._connection or self._open()
+            with transaction(db, writing=True):
+                yield db
+            if erasing:
+                # The write-ahead log holds earlier states of each page until it is emptied.
+                with suppress(sqlite3.OperationalError):  # the change itself is made
+                    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         with self._lock:
-            self._connection.close()
+            self._closed = True
+            if self._connection:
+                self._connection.close()
 
-    def _recover(self, error: sqlite3.Error) -> str:
-        """Do what can be done about a failure, and return the advice to give with it."""
-        if _code(error) == sqlite3.SQLITE_FULL:
-            return " Free some space on the app's disk, and try again."
-        if _code(error) not in _DAMAGED or self._path is None:
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._lock:
+            if self._closed:
+                raise StorageError("The app is shutting down.")
+            try:
+                yield
+            except (OSError, sqlite3.Error) as failure:
+                cause = cause_of(failure) + self._recover(failure)
+                raise StorageError(f"The {self._schema.name} failed: {cause}") from failure
+
+    def _open(self) -> sqlite3.Connection:
+        if self._path is None:
+            return self._empty()
+        try:
+            return self._open_file(self._path)
+        except sqlite3.DatabaseError as failure:
+            if not (is_damage(failure) and self._schema.salvage) or self._beyond_repair:
+                raise
+        self._beyond_repair = True  # until it opens, each further try would leave another copy
+        try:
+            with closing(connect(self._path)) as damaged:
+                self._rebuild(damaged, self._path)
+        except sqlite3.DatabaseError as failure:
+            if not is_damage(failure):
+                raise
+            aside = self._path.rename(_aside(self._path))
+            log.warning("The %s is damaged. It was moved to %s.", self._schema.name, aside)
+        db, self._beyond_repair = self._open_file(self._path), False
+        return db
+
+    def _open_file(self, path: Path) -> sqlite3.Connection:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.exists():
+            path.touch(mode=0o600)
+        with closed_on_failure(connect(path)) as db:
+            self._schema.format_of(db, path)  # a later version's file is left as it is
+            use_write_ahead_log(db)
+            migrate(db, self._schema, path)
+        return db
+
+    def _open_in_place(self) -> sqlite3.Connection:
+        if not (self._path and self._path.is_file()):
+            return self._empty()
+        with closed_on_failure(connect_for_reading(self._path)) as db:
+            if found := self._schema.format_of(db, self._path):
+                for view in self._schema.views.get(found, ()):
+                    db.execute(view)
+                return db
+        db.close()
+        return self._empty()
+
+    def _empty(self, end: int | None = None) -> sqlite3.Connection:
+        self._schema.apply(db := connect(":memory:"), end=end)
+        return db
+
+    def _recover(self, failure: Failure) -> str:
+        """Repair any damage, and return the advice to give with the failure."""
+        if not (is_damage(failure) and self._schema.salvage and self._connection and self._path):
             return ""
         if not self._beyond_repair:
             try:
-                _rebuild(self._connection, self._path)
+                self._rebuild(self._connection, self._path)
                 return " It has been repaired. Try again."
-            except (OSError, sqlite3.Error) as failure:
-                self._beyond_repair = True  # each further try would leave another copy
-                log.error("%s is damaged, and could not be repaired: %s.", self._path, failure)
+            except (OSError, sqlite3.Error) as error:
+                self._beyond_repair = True
+                log.error("%s is damaged, and could not be repaired: %s.", self._path, error)
         return " Restart the app."
 
-
-def _rebuild(connection: sqlite3.Connection, path: Path) -> None:
-    """In place and under SQLite's locks, as another app may have the file open."""
-    (aside := _aside(path)).touch(mode=0o600)
-    with closing(sqlite3.connect(aside)) as copy, closing(_connect("")) as fresh:
-        connection.backup(copy)
-        copy_readable(copy, fresh)
-        fresh.backup(connection)
-    log.warning("The conversation store was damaged, and is rebuilt. The old one is %s.", aside)
+    def _rebuild(self, damaged: sqlite3.Connection, path: Path) -> None:
+        """In place and under SQLite's locks, as another app may have the file open."""
+        assert self._schema.salvage
+        found = self._schema.format_of(damaged, path)
+        damaged.execute("SELECT count(*) FROM sqlite_master").fetchone()  # or nothing is readable
+        (aside := _aside(path)).touch(mode=0o600)
+        with closing(connect(aside)) as copy, closing(self._empty(found)) as fresh:
+            damaged.backup(copy)
+            with transaction(fresh, writing=True):
+                self._schema.salvage(copy, fresh)
+            fresh.backup(damaged)
+        log.warning(
+            "The %s was damaged, and is rebuilt. The old one is %s.", self._schema.name, aside
+        )
 
 
 def _aside(path: Path) -> Path:
     return path.with_name(f"{path.name}.damaged-{time.time_ns()}")
-
-
-def _code(error: sqlite3.Error) -> int:
-    """The primary result code. Errors that Python itself raises have none."""
-    return getattr(error, "sqlite_errorcode", 0) & 0xFF
-
-
-def _open(path: Path | None) -> sqlite3.Connection:
-    if path is None:
-        return _connect(":memory:")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if not path.exists():
-        path.touch(mode=0o600)
-    try:
-        return _connect(path)
-    except sqlite3.DatabaseError as error:
-        if _code(error) not in _DAMAGED:
-            raise
-    aside = path.rename(_aside(path))
-    log.warning("The conversation store is damaged. It was moved to %s.", aside)
-    return _open(path)
-
-
-def _connect(path: Path | str) -> sqlite3.Connection:
-    connection = sqlite3.connect(path, timeout=BUSY_TIMEOUT, check_same_thread=False)
-    try:
-        (version,) = connection.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise SettingsError(
-                f"{path} is in format {version}, and this Tokendial reads format {FORMAT}. "
-                "Upgrade it, or choose another --data-dir."
-            )
-        _use_write_ahead_log(connection)
-        for pragma in ("synchronous=NORMAL", "foreign_keys=1", "secure_delete=1"):
-            connection.execute(f"PRAGMA {pragma}")
-        connection.executescript(SCHEMA)
-    except BaseException:
-        connection.close()
-        raise
-    return connection
-
-
-def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """With one, a kill loses nothing, and two apps can share the file.
-
-    If two switch a new file to it at once, SQLite turns one away without its usual wait.
-    """
-    deadline = time.monotonic() + BUSY_TIMEOUT
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode=WAL")
-            return
-        except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)

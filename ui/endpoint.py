@@ -13,7 +13,7 @@ from tokendial.core.events import Token
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
-from tokendial.ui.rpc import client_of
+from tokendial.ui.visitor import client_of
 
 INTERVAL = 0.1
 

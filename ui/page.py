@@ -1,17 +1,18 @@
 """Puts the page together."""
 
 import base64
-import os
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import gradio as gr
 
 from tokendial.engines.catalog import Catalog
-from tokendial.storage.conversations.store import Limits, Store
+from tokendial.storage.conversations.store import Store
 from tokendial.ui import assets
 from tokendial.ui.api import tab as api
 from tokendial.ui.chat import tab as chat
+from tokendial.ui.chat.retention import describe_store, open_store
 from tokendial.ui.context import PageContext
 from tokendial.ui.dials import describe_dials
 from tokendial.ui.endpoint import add_chat_endpoint
@@ -21,13 +22,11 @@ from tokendial.ui.i18n import gradio_translations, t, translations
 from tokendial.ui.lab import tab as lab
 from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models.selector import Models
-from tokendial.ui.options.page import SHARED_KEEP_DAYS, PageOptions, Site
-from tokendial.ui.rpc import Rpc
+from tokendial.ui.options.page import PageOptions, Site
+from tokendial.ui.rpc import Call, Json, Rpc
 from tokendial.ui.theme import theme
 
 LOGO = assets.ROOT / "static" / "logo.svg"
-DAY, HOUR = 86_400, 3600
-SHARED_LIMITS = Limits(conversations=500, import_bytes=500_000_000, owner_bytes=10_000_000)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +44,7 @@ class Page:
 
 def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
     """Returns at once: the page appears while the model loads."""
-    store, rpc = _open_store(options, site), Rpc()
+    store, rpc = open_store(options, site), Rpc()
     with gr.Blocks(title=options.title, analytics_enabled=False, fill_width=True) as blocks:
         with gr.Column(elem_id="tokendial"):
             assets.widget("static/masthead.js", elem_id="td-masthead")
@@ -66,8 +65,8 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
                 with _tab("API", options):
                     if "api" in options.tabs:
                         api.build(context)
-            rpc.function("signed_in", lambda call: site.needs_key or call.owner.startswith("user:"))
-            Models(catalog, site, rpc)
+            rpc.function("whoami", partial(_whoami, context))
+            Models(catalog, rpc)
             chat.register(context)
             lab.register(context)
             feedback = Collector(context)
@@ -90,12 +89,14 @@ def _tab(label: str, options: PageOptions, **more: Any) -> gr.Tab:
     return gr.Tab(t(label), id=name, visible=name in options.tabs, elem_id=f"td-{name}", **more)
 
 
-def _open_store(options: PageOptions, site: Site) -> Store:
-    limits = SHARED_LIMITS if site.shared else Limits()
-    if not options.store_conversations:
-        return Store(None, HOUR, limits)
-    days = options.keep_days or (SHARED_KEEP_DAYS if site.shared else None)
-    return Store(site.data_dir / "conversations.sqlite", days and days * DAY, limits)
+def _whoami(context: PageContext, call: Call) -> Json:
+    """What the scripts may know only once it is known who is asking."""
+    local, path = call.visitor.local, context.store.path
+    return {
+        "signed_in": context.site.needs_key or call.owner.startswith("user:"),
+        "local": local,
+        "store_path": str(path) if local and path else None,
+    }
 
 
 def _page_data(context: PageContext) -> dict[str, Any]:
@@ -114,12 +115,7 @@ def _page_data(context: PageContext) -> dict[str, Any]:
         "shared": site.shared,
         "needs_key": site.needs_key,
         "endpoints": dict(site.endpoints),
-        "storage": {
-            "on": store.path is not None,
-            "path": None if site.shared or not store.path else str(store.path),
-            "fleeting": "SPACE_ID" in os.environ and not site.data_dir.is_relative_to("/data"),
-            "days": store.lifetime and store.lifetime / DAY,
-        },
+        "storage": describe_store(store, site),
         "feedback": describe_feedback(options),
         "translations": translations(),
     }

@@ -6,7 +6,6 @@ one, so patches are numbered and a script that sees a gap asks for what it misse
 """
 
 import asyncio
-import hashlib
 import inspect
 import json
 import logging
@@ -26,6 +25,7 @@ from tokendial.core.errors import Busy, InvalidRequest, TokendialError
 from tokendial.core.validation import validate
 from tokendial.ui import assets
 from tokendial.ui.gradio_internals import payload_of, user_of
+from tokendial.ui.visitor import AccountChanged, Visitor, client_of, identify
 
 log = logging.getLogger(__name__)
 Json = dict[str, Any]
@@ -36,7 +36,6 @@ MAX_CALLS = 32
 """Functions that one client may have running."""
 QUIET: Json = {"api_visibility": "private", "show_progress": "hidden"}
 """Options for an event that only the page uses."""
-_SECRET = re.compile(r"[0-9a-f]{32}")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -44,15 +43,20 @@ _SURROGATE = re.compile("[\ud800-\udfff]")
 class Call:
     """One request from a visitor's page."""
 
-    owner: str
-    """Whose conversations these are: a signed-in user's, or else one browser's."""
-    client: str
-    """A request's `owner`, which limits count by. A browser could make up any number of ids."""
+    visitor: Visitor
     args: Json
     values: Mapping[Component, Any] = field(default_factory=dict)
     """The values of a stream's `inputs`, unchecked."""
     stopped: bool = False
     _on_stop: list[Callable[[], object]] = field(default_factory=list)
+
+    @property
+    def owner(self) -> str:
+        return self.visitor.owner
+
+    @property
+    def client(self) -> str:
+        return self.visitor.client
 
     def parse(self, model: type[Arguments]) -> Arguments:
         return validate(model, self.args)
@@ -159,7 +163,7 @@ class Rpc:
                 return {"result": await function(call)}
             return {"result": await asyncio.to_thread(function, call)}
         except Exception as error:
-            return {"error": explain(error)}
+            return {"error": explain(error), "account_changed": isinstance(error, AccountChanged)}
         finally:
             self._in_flight -= Counter([client])
 
@@ -216,24 +220,13 @@ def explain(error: Exception) -> str:
     return "Something went wrong in the app. Its log has the details."
 
 
-def client_of(request: Any) -> str:
-    """The user or the address behind a FastAPI request, as the app's other routes count it."""
-    return str(request.scope.get("tokendial.owner") or request.client.host)
-
-
 def _call_of(
     message: object, request: Any, user: str | None, values: Mapping[Component, Any]
 ) -> Call:
-    if not (
-        isinstance(message, dict)
-        and isinstance(message.get("args"), dict)
-        and _SECRET.fullmatch(str(message.get("visitor")))
-    ):
+    if not (isinstance(message, dict) and isinstance(message.get("args"), dict)):
         raise InvalidRequest("This page is out of date. Reload it.")
-    # Only a digest is stored, so a copy of the database lets nobody act as a visitor.
-    browser = hashlib.sha256(message["visitor"].encode()).hexdigest()[:32]
-    owner = f"user:{user}" if user else f"browser:{browser}"
-    return Call(owner, client_of(request), _well_formed(message["args"]), _well_formed(values))
+    visitor = identify(message, request, user)
+    return Call(visitor, _well_formed(message["args"]), _well_formed(values))
 
 
 def _well_formed(value: Any) -> Any:

@@ -7,6 +7,7 @@ from starlette.middleware.cors import CORSMiddleware
 from tokendial.servers.exposure import Exposure
 from tokendial.servers.middleware.accounts import Accounts
 from tokendial.servers.middleware.limits import Connections, Limits
+from tokendial.servers.middleware.locality import Locality
 from tokendial.servers.middleware.origins import Origins
 from tokendial.servers.middleware.proxies import Proxies
 from tokendial.servers.middleware.signin import SignIn
@@ -19,6 +20,7 @@ class MiddlewareStack:
     def __init__(self, options: ServerOptions, exposure: Exposure) -> None:
         self.connections = Connections(options, shared=exposure.shared)
         self.layers = [
+            Middleware(Locality, exposure),
             Middleware(Proxies, exposure.proxies),
             Middleware(Origins, options.allowed_origins, exposure),
             # Whatever origin gets this far is allowed. Its scripts may read refusals too.

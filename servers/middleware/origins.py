@@ -12,6 +12,7 @@ from tokendial.servers.errors import Refusal, refuse
 from tokendial.servers.exposure import Exposure, is_loopback
 
 _AUTHORITY = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::(\d{1,5}))?")
+_BEHIND_A_PROXY = "Behind a proxy, also name the proxy in --trusted-proxies."
 _PRIVATE_DOMAINS = (".local", ".lan", ".internal", ".home.arpa")
 
 
@@ -52,14 +53,15 @@ class Origins:
                 403,
                 "host_not_allowed",
                 f"This app does not answer to the name {host[:100]!r}. If that name is yours, "
-                "add its address, with http:// or https://, to --allowed-origins.",
+                "add its address, with http:// or https://, to --allowed-origins. "
+                + _BEHIND_A_PROXY,
             )
         if origin and origin not in self.allowed and not self._is_own(origin, host):
             return Refusal(
                 403,
                 "origin_not_allowed",
                 f"Pages from {origin[:100]!r} may not call this app. If that site is yours, add "
-                "it to --allowed-origins.",
+                "it to --allowed-origins. " + _BEHIND_A_PROXY,
             )
         return None
 

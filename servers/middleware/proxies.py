@@ -19,7 +19,6 @@ class Proxies:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "lifespan":
-            scope = dict(scope)  # when mounted, the scope is also the parent app's
             if scope.get("client") and self._trusts(scope["client"][0]):
                 self._apply(scope)
             scope["headers"] = [h for h in scope["headers"] if not h[0].startswith(b"x-forwarded-")]

@@ -11,7 +11,7 @@ from pydantic_core import from_json
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.files import decode_text
+from tokendial.core.files import read_saved_text
 from tokendial.core.validation import validate
 from tokendial.storage.conversations.inert_markdown import escaped, inert
 from tokendial.storage.conversations.tree import Conversation, Id, Node, title_from
@@ -34,6 +34,7 @@ class Imported:
     conversations: list[Conversation] = field(default_factory=list)
     left_out: int = 0
     """Tool calls, tool results, pictures and sound, which the page cannot show."""
+    notices: list[str] = field(default_factory=list)
 
 
 def to_json(conversations: Iterable[Conversation]) -> str:
@@ -82,7 +83,8 @@ def read(data: bytes, name: str) -> Imported:
     """The conversations in a file, each with a new id. Raises `InvalidRequest`."""
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB.")
-    text, imported, messages = decode_text(data, name), Imported(), 0
+    imported, messages = Imported(), 0
+    text = read_saved_text(data, name, imported.notices.append)
     try:
         for number, entry in enumerate(_entries(list(_documents(text))), 1):
             messages += len(entry.messages if isinstance(entry, _Exported) else entry)

@@ -4,6 +4,7 @@ These models are also the stored and the exported format. A field may be added, 
 """
 
 import secrets
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -17,6 +18,8 @@ from tokendial.core.request import Request
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{8,32}$")]
 MAX_TITLE = 80
+MOVED_ON = "This conversation has gone on in another tab, so nothing was undone."
+OTHER_VERSION_GOES_ON = "Another version of this reply has later messages, so nothing was undone."
 
 
 def new_id() -> str:
@@ -115,6 +118,32 @@ class Conversation:
             if node.parent in found:
                 found[node.id] = None
         return list(found)
+
+    def show(self, node_id: str) -> None:
+        """Show the newest branch that passes through a message."""
+        self.head = self.subtree(node_id)[-1]
+
+    def take_back(self, node_id: str, seen: Collection[str]) -> Node:
+        """Remove a message and all that follows it, provided that all of that has been `seen`."""
+        node, doomed = self.node(node_id), self.subtree(node_id)
+        if unseen := set(doomed).difference(seen):
+            on_show = any(each.id in unseen for each in self.path(self.head))
+            raise InvalidRequest(MOVED_ON if on_show else OTHER_VERSION_GOES_ON)
+        for each in doomed:
+            del self.nodes[each]
+        if self.head not in self.nodes:
+            self.head = node.parent
+            if versions := self.children().get(node.parent):
+                self.show(versions[-1])
+        return node
+
+    def mend(self) -> None:
+        """Make a tree of rows that point to lost ones. Each orphan starts a branch of its own."""
+        for node in self.nodes.values():
+            if node.parent not in self.nodes:
+                node.parent = None
+        if self.head not in self.nodes:
+            self.head = next(reversed(self.nodes), None)
 
     def messages(self, last: str | None, system: str) -> list[Message]:
         """What a model is sent to continue from `last`."""

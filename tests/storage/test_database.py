@@ -1,5 +1,6 @@
 """The store on a bad day: a full disk, a damaged page, and another app on the same file."""
 
+import shutil
 import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -8,20 +9,15 @@ from contextlib import closing
 import pytest
 
 from tests.storage.conversations.test_store import branched
-from tokendial.storage.conversations.store import Store
-from tokendial.storage.database import StorageError
+from tokendial.storage.conversations.store import Retention, Store
+from tokendial.storage.errors import StorageError
 
 PAGE = 4096
 
 
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "conversations.sqlite"
-
-
 def allow_pages(store, pages):
     """SQLite then fails as it does on a full disk. It never allows fewer pages than are in use."""
-    with store._database.transaction() as db:
+    with store._database.writing() as db:
         db.execute(f"PRAGMA max_page_count = {pages}")
 
 
@@ -49,6 +45,26 @@ def test_a_full_disk_fails_one_write_and_loses_nothing(path):
         allow_pages(store, 10_000)
         store.add_all("ada", [large])
         assert store.load("ada", large.id) == large
+
+
+@pytest.mark.parametrize("killed", [False, True])
+def test_a_disk_that_cannot_be_written_is_read_and_written_again_later(path, disk, spoil, killed):
+    with closing(Store(path)) as store:
+        store.add_all("ada", [kept := branched()])
+        if killed:  # then the conversation is only in the log
+            shutil.copy(path, disk.path)
+            shutil.copy(f"{path}-wal", disk.path)
+    if not killed:
+        shutil.copy(path, disk.path)
+    spoil()
+    with closing(Store(disk.path / path.name)) as store:
+        assert [store.load("ada", found.id) for found in store.search("ada")] == [kept]
+        with pytest.raises(StorageError, match=r"Free some space|Make it writable") as refusal:
+            store.add_all("ada", [branched()])
+        assert str(disk.path) not in str(refusal.value)
+        disk.restore()
+        store.add_all("ada", [branched()])
+        assert len(store.search("ada")) == 2
 
 
 def test_a_damaged_page_fails_one_request_and_costs_only_its_own_rows(path):
@@ -79,7 +95,7 @@ def test_whichever_page_is_damaged_the_next_request_works(tmp_path, path):
         (copy := tmp_path / f"{number}.sqlite").write_bytes(whole)
         overwrite_page(copy, number)
         failures = 0
-        with closing(Store(copy, lifetime=1000)) as store:
+        with closing(Store(copy, Retention(1000))) as store:
             for _ in range(2):
                 try:
                     store.add_all("ada", [branched()])

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.files import decode_text
+from tokendial.core.files import read_saved_text
 from tokendial.storage.conversations import exchange
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Conversation, Id, title_from
@@ -27,6 +27,11 @@ class _One(BaseModel):
 
 class _Message(_One):
     message: Id
+
+
+class _Undo(_Message):
+    seen: list[Id] = Field(max_length=exchange.MAX_MESSAGES)
+    """The messages that the tab shows from `message` on, and the other versions of them."""
 
 
 class _Rename(_One):
@@ -69,6 +74,8 @@ class History:
             self.export,
             self.import_file,
             self.attach,
+            self.strays,
+            self.adopt,
         ):
             rpc.function(f"chat.{function.__name__}", function)
 
@@ -80,23 +87,18 @@ class History:
         return conversation_view(self._load(call))
 
     def flip(self, call: Call) -> Json:
-        """Show the newest branch that passes through a message."""
-        conversation = self._load(call)
-        conversation.head = conversation.subtree(call.parse(_Message).message)[-1]
-        self._store.move_head(call.owner, conversation)
+        asked = call.parse(_Message)
+        with self._store.editing(call.owner, asked.conversation) as conversation:
+            conversation.show(asked.message)
         return conversation_view(conversation)
 
     def undo(self, call: Call) -> Json:
         """Take back a message and its replies. Returns it too, for the composer."""
-        conversation = self._load(call)
-        node = conversation.node(call.parse(_Message).message)
-        others = [other for other in conversation.children()[node.parent] if other != node.id]
-        conversation.head = conversation.subtree(others[-1])[-1] if others else node.parent
-        self._store.move_head(call.owner, conversation, drop=conversation.subtree(node.id))
-        if conversation.head is None:
-            self._store.delete(call.owner, conversation.id)
+        asked = call.parse(_Undo)
+        with self._store.editing(call.owner, asked.conversation, erasing=True) as conversation:
+            node = conversation.take_back(asked.message, asked.seen)
         taken = {"text": node.content, **node.model_dump(include={"attachments"})}
-        return conversation_view(self._load(call)) | {"taken": taken}
+        return conversation_view(conversation) | {"taken": taken}
 
     def rename(self, call: Call) -> None:
         asked = call.parse(_Rename)
@@ -133,17 +135,29 @@ class History:
     def import_file(self, call: Call) -> Json:
         file = call.parse(_File)
         imported = exchange.read(file.content(), file.name)
-        self._store.add_all(call.owner, imported.conversations)
-        return {"ids": [c.id for c in imported.conversations], "left_out": imported.left_out}
+        self._store.add_all(call.owner, imported.conversations, by_visitor=not call.visitor.local)
+        ids = [conversation.id for conversation in imported.conversations]
+        return {"ids": ids, "left_out": imported.left_out, "notices": imported.notices}
 
     def attach(self, call: Call) -> Json:
         file = call.parse(_File)
-        text = decode_text(file.content(), file.name)
+        notices: list[str] = []
+        text = read_saved_text(file.content(), file.name, notices.append)
         if not text.strip():
             raise InvalidRequest(f"{file.name} is empty.")
         if len(text) > MAX_TEXT:
             raise InvalidRequest(f"{file.name} is longer than {MAX_TEXT:,} characters.")
-        return {"name": file.name, "text": text}
+        return {"name": file.name, "text": text, "notices": notices}
+
+    def strays(self, call: Call) -> int:
+        return self._store.strays(call.owner) if call.visitor.local else 0
+
+    def adopt(self, call: Call) -> None:
+        # A browser's secret is lost with its site data or a change of port. On one person's
+        # computer, the conversations that it leaves behind are theirs to take.
+        if not call.visitor.local:
+            raise InvalidRequest("That can be done only on the computer that runs this app.")
+        self._store.adopt_strays(call.owner)
 
     def _load(self, call: Call) -> Conversation:
         return self._store.load(call.owner, call.parse(_One).conversation)

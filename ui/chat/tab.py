@@ -26,9 +26,4 @@ def build(catalog: Catalog, options: PageOptions) -> SettingsPanel:
 def register(context: PageContext) -> None:
     History(context.store, context.rpc)
     Reader(context)
-    if not context.site.shared:
-        # A browser's secret is lost with its site data or a change of port. On one person's
-        # computer, the conversations that it leaves behind are theirs to take.
-        context.rpc.function("chat.strays", lambda call: context.store.strays(call.owner))
-        context.rpc.function("chat.adopt", lambda call: context.store.adopt_strays(call.owner))
     context.rpc.stream("chat.reply", partial(reply, context), context.settings.inputs)

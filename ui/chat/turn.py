@@ -75,7 +75,8 @@ class Turn:
         engine = context.catalog.load(context.settings.model(call.values))
         choices = context.settings.read(call.values)
         self._conversation = conversation = context.store.load(call.owner, ask.conversation)
-        conversation.system = choices.system
+        # Blank text is not sent, so the context would not bound how much of it is stored.
+        conversation.system = choices.system if choices.system.strip() else ""
         self._asked = [] if ask.text is None else [conversation.add(_question(conversation, ask))]
         parent = self._asked[0].id if self._asked else ask.parent
         self._request = _request_for(conversation, parent, choices, engine, call.client)
@@ -121,7 +122,10 @@ class Turn:
     def _open(self) -> Json:
         """Store and show the question, and a reply that is still empty."""
         nodes = [*self._asked, self._conversation.add(self._pending.node())]
-        self._context.store.add(self._call.owner, self._conversation, nodes)
+        visitor = self._call.visitor
+        self._context.store.add(
+            visitor.owner, self._conversation, nodes, by_visitor=not visitor.local
+        )
         self._stored = True
         return self._show(nodes)
 

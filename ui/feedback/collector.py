@@ -59,7 +59,7 @@ class Collector:
         return {
             node.id: {"rating": entry.rating, "comment": entry.comment}
             for node in conversation.nodes.values()
-            if node.reply and (entry := self._store.get(_id(call, conversation.id, node.id)))
+            if node.reply and (entry := self._store.get(self._id(call, conversation.id, node.id)))
         }
 
     def send(self, call: Call) -> None:
@@ -68,16 +68,30 @@ class Collector:
         # An imported file can put any words in the model's mouth, but it brings no trace.
         if not self._conversations.trace(call.owner, *where):
             raise InvalidRequest("Only a reply that was generated here can be rated.")
-        exchange = _exchange(self._conversations.load(call.owner, where[0]), verdict.message)
+        self._store.require_writable()
+        conversation = self._conversations.load(call.owner, verdict.conversation)
+        exchange = _exchange(conversation, verdict.message, self._store.pseudonym(conversation.id))
         rating, comment = verdict.rating, verdict.comment.strip()
         self._store.put(
-            Entry(id=_id(call, *where), rating=rating, comment=comment, exchange=exchange)
+            Entry(id=self._id(call, *where), rating=rating, comment=comment, exchange=exchange)
         )
 
     def withdraw(self, call: Call) -> None:
         reply = call.parse(_Reply)
-        if entry := self._store.get(_id(call, reply.conversation, reply.message)):
+        where = reply.conversation, reply.message
+        theirs = reply.message in self._conversations.load(call.owner, reply.conversation).nodes
+        if theirs and (entry := self._store.get(self._id(call, *where))):
             self._store.put(Entry(id=entry.id))
+
+    def _id(self, call: Call, conversation: str, message: str) -> str:
+        """An entry's id does not depend on the owner, who changes when a chat is adopted."""
+        reply = f"{conversation} {message}"
+        if owner := self._conversations.format1_owner(call.owner, conversation):
+            # In format 1 it did. Such an entry keeps its id, since a copy may be on the hub.
+            earlier = hashlib.sha256(f"{reply} {owner}".encode()).hexdigest()[:32]
+            if self._store.get(earlier):
+                return earlier
+        return self._store.pseudonym(reply)
 
 
 def describe_feedback(options: FeedbackOptions) -> Json | None:
@@ -87,16 +101,11 @@ def describe_feedback(options: FeedbackOptions) -> Json | None:
     return about if options.feedback else None
 
 
-def _id(call: Call, conversation: str, message: str) -> str:
-    """The message's id is random and is not kept, so this cannot be traced to a user's name."""
-    return hashlib.sha256(f"{conversation} {message} {call.owner}".encode()).hexdigest()[:32]
-
-
-def _exchange(conversation: Conversation, message: str) -> Exchange:
+def _exchange(conversation: Conversation, message: str, pseudonym: str) -> Exchange:
     request, node = conversation.request(message), conversation.node(message)
     assert node.reply, "`request` refuses any other message"
     return Exchange(
-        conversation=conversation.id,
+        conversation=pseudonym,
         messages=[
             {"role": turn.role, "content": turn.content}
             | ({"reasoning_content": turn.reasoning} if turn.reasoning else {})

@@ -13,7 +13,6 @@ from tokendial.core.errors import InvalidRequest, ModelError
 from tokendial.engines.base import FEATURES, EngineInfo
 from tokendial.engines.catalog import Catalog, Listing
 from tokendial.engines.models.inventory import is_on_disk
-from tokendial.ui.options.page import Site
 from tokendial.ui.rpc import Call, Json, Rpc
 
 PROGRESS_INTERVAL = 0.25
@@ -24,8 +23,8 @@ class _Named(BaseModel):
 
 
 class Models:
-    def __init__(self, catalog: Catalog, site: Site, rpc: Rpc) -> None:
-        self._catalog, self._site = catalog, site
+    def __init__(self, catalog: Catalog, rpc: Rpc) -> None:
+        self._catalog = catalog
         self._configured = {listing.id for listing in catalog.listings()}
         rpc.function("models", self._list)
         rpc.function("load_model", self._load)
@@ -33,24 +32,20 @@ class Models:
         rpc.function("remove_model", self._remove)
 
     def _list(self, call: Call) -> list[Json]:
-        return [self._describe(listing) for listing in self._catalog.listings()]
+        return [self._describe(listing, call) for listing in self._catalog.listings()]
 
     def _load(self, call: Call) -> None:
         self._catalog.preload(call.parse(_Named).model)
 
     def _add(self, call: Call) -> str:
-        self._require_owner()
+        _require_local(call)
         return self._catalog.add(call.parse(_Named).model.strip().strip('"'))
 
     def _remove(self, call: Call) -> None:
-        self._require_owner()
+        _require_local(call)
         self._catalog.remove(call.parse(_Named).model)
 
-    def _require_owner(self) -> None:
-        if self._site.shared:
-            raise InvalidRequest("This app is shared, so only its settings can change its models.")
-
-    def _describe(self, listing: Listing) -> Json:
+    def _describe(self, listing: Listing, call: Call) -> Json:
         engine = self._catalog.loaded(listing.id)
         settled = listing.state in ("idle", "failed")
         return asdict(listing) | {
@@ -58,7 +53,7 @@ class Models:
             "name": short_name(listing.name),
             "on_disk": bool(engine)
             or (settled and is_on_disk(listing.engine, listing.source, self._catalog.options)),
-            "removable": not self._site.shared and listing.id not in self._configured,
+            "removable": call.visitor.local and listing.id not in self._configured,
             "info": _abilities(engine.info) if engine else None,
         }
 
@@ -90,6 +85,11 @@ def for_browser(dials: dict[str, Any]) -> Json:
     """Dials as JSON. The seed is text, since a JavaScript number cannot hold 64 bits."""
     seed = {"seed": str(dials["seed"])} if dials.get("seed") is not None else {}
     return dict(to_jsonable_python(dials)) | seed
+
+
+def _require_local(call: Call) -> None:
+    if not call.visitor.local:
+        raise InvalidRequest("This app is shared, so only its settings can change its models.")
 
 
 def _abilities(info: EngineInfo) -> Json:

@@ -1,4 +1,6 @@
 // What this browser remembers. An iframe may block storage; then it lasts until the page closes.
+import { account } from "./account.js";
+
 const fallback = new Map();
 
 export const saved = {
@@ -11,6 +13,7 @@ export const saved = {
   },
 
   set(key, value) {
+    if (account.ended) return value; // the storage is someone else's now
     fallback.set(key, value);
     try {
       localStorage.setItem(`tokendial.${key}`, JSON.stringify(value));
@@ -22,6 +25,8 @@ export const saved = {
 
   lasts: true,
 };
+
+account.claim(saved);
 
 export function randomId() {
   const bytes = crypto.getRandomValues(new Uint8Array(16));

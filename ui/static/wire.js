@@ -1,10 +1,12 @@
 // The link to Python: `call` for one answer, `stream` for many. See ui/wire.py.
+import { account } from "./account.js";
 import { randomId, saved } from "./memory.js";
 import { t } from "./text.js";
 
 const LOST = "The connection to the app was lost. Check that it is running, and try again.";
 const SILENCE = 4000;
 const visitor = saved.get("visitor") ?? saved.set("visitor", randomId());
+const sender = { visitor, user: account.name };
 const ends = new Map(); // stream name, or undefined for functions -> its component, once mounted
 const runs = new Map();
 const expected = new Map(); // channel -> the number of its next frame
@@ -31,21 +33,25 @@ export function mount({ props, trigger, watch, server }) {
 
 export async function call(name, args = {}) {
   const { server } = await endOf(undefined).promise;
-  const answer = await server.call({ name, args, visitor }).catch(() => null);
+  const answer = await server.call({ name, args, ...sender }).catch(() => null);
   if (answer && "result" in answer) return answer.result;
+  if (answer?.account_changed) account.end();
   throw new Error(t(answer?.error ?? LOST));
 }
+
+export const whoami = call("whoami").catch(() => ({}));
 
 export function stream(name, args = {}) {
   const run = new Run(name);
   runs.set(run.id, run);
-  endOf(name).promise.then(({ trigger }) => trigger("submit", { run: run.id, args, visitor }));
+  endOf(name).promise.then(({ trigger }) => trigger("submit", { run: run.id, args, ...sender }));
   return run;
 }
 
 /** Fails every run of a stream whose Gradio event has failed. */
 export function lose(name) {
   for (const run of runs.values()) if (run.name === name) run.lose();
+  call("ping").catch(() => {}); // it may have failed because the account changed
 }
 
 async function receive(frame) {

@@ -44,6 +44,26 @@ def test_the_dataset_and_the_disk_are_merged(export, hub, tmp_path, capsys):
     assert "TOKENDIAL_FEEDBACK_TOKEN" in capsys.readouterr().err
 
 
+def test_withdrawing_the_only_rating_empties_the_next_export(export, tmp_path):
+    def exported():
+        assert export("--out", "out.csv") == export("--out", "out.jsonl") == 0
+        return [(tmp_path / name).read_text("utf-8-sig") for name in ("out.csv", "out.jsonl")]
+
+    keep(tmp_path / "data", entry("a", comment="Regretted"))
+    table, lines = exported()
+    assert "Regretted" in table
+    assert "Regretted" in lines
+    keep(tmp_path / "data", Entry(id="a"))
+    assert exported() == [table.splitlines(keepends=True)[0], ""]
+
+
+def test_the_wrong_folder_does_not_overwrite_an_export(export, tmp_path, capsys):
+    (tmp_path / "out.csv").write_text("earlier")
+    assert export("--out", "out.csv") == 0
+    assert "out.csv is left as it is" in capsys.readouterr().err
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+
+
 def test_no_feedback_is_said_and_makes_no_file(export, tmp_path, capsys):
     assert export("--out", "out.csv") == 0
     assert "There is no feedback in" in capsys.readouterr().err

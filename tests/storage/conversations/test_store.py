@@ -1,3 +1,4 @@
+import secrets
 import sqlite3
 import time
 from contextlib import closing
@@ -5,19 +6,8 @@ from contextlib import closing
 import pytest
 
 from tokendial.core.errors import InvalidRequest, SettingsError
-from tokendial.storage.conversations.store import Limits, Store
+from tokendial.storage.conversations.store import Limits, Retention, Store
 from tokendial.storage.conversations.tree import Attachment, Conversation, Node, ReplyRecord
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "conversations.sqlite"
-
-
-@pytest.fixture
-def store(path):
-    with closing(Store(path)) as store:
-        yield store
 
 
 def branched(text="Grüße\0 100%"):
@@ -69,7 +59,7 @@ def test_search_ignores_case_and_has_no_syntax(store, words, hits):
 
 
 def test_untouched_conversations_expire(path, monkeypatch):
-    with closing(Store(path, lifetime=100)) as store:
+    with closing(Store(path, Retention(100))) as store:
         now = time.time()
         for age, text in ((90, "old"), (0, "new")):
             monkeypatch.setattr(time, "time", lambda age=age: now - age)
@@ -93,6 +83,43 @@ def test_an_import_past_a_limit_stores_nothing(limits, cause):
         assert store.search("ada") == []
 
 
+@pytest.mark.parametrize("place", ["system", "content", "reasoning", "attachments", "reply"])
+def test_every_stored_byte_counts_towards_the_quota(place):
+    def heavy():
+        conversation, text = branched(), "é" * 300_000
+        node = conversation.node(conversation.head)
+        value = {
+            "attachments": [Attachment(name="a", text=text)],
+            "reply": ReplyRecord(model="m", system=text),
+        }.get(place, text)
+        setattr(conversation if place == "system" else node, place, value)
+        return conversation
+
+    with closing(Store(None, limits=Limits(owner_bytes=1_000_000))) as store:
+        store.add_all("ada", [heavy()])
+        with pytest.raises(InvalidRequest, match="limit for imports"):
+            store.add_all("ada", [heavy()])
+        store.add_all("bob", [heavy()])
+
+
+def test_the_tokens_of_replies_count_towards_the_quota():
+    with closing(Store(None, limits=Limits(owner_bytes=10_000))) as store:
+        store.add_all("ada", [chat := branched()])
+        store.update("ada", chat.id, chat.node(chat.head), {"tokens": secrets.token_hex(10_000)})
+        with pytest.raises(InvalidRequest, match="limit for imports"):
+            store.add_all("ada", [branched()])
+
+
+def test_past_the_limit_only_a_new_conversation_is_refused(path, store):
+    store.add_all("ada", conversations := [branched() for _ in range(3)])
+    with closing(Store(path, limits=Limits(conversations=2))) as tighter:
+        with pytest.raises(InvalidRequest, match="keep 2 conversations"):
+            tighter.add_all("ada", [branched()])
+        first = conversations[0]
+        tighter.add("ada", first, [first.add(Node(role="user", parent=first.head))])
+        assert tighter.load("ada", first.id) == first
+
+
 def test_two_apps_share_one_file(path, store):
     with closing(Store(path)) as second:
         store.add_all("ada", [branched("first")])
@@ -111,6 +138,6 @@ def test_a_damaged_file_is_set_aside_not_overwritten(path, caplog):
 
 def test_a_newer_format_is_refused(path):
     with closing(sqlite3.connect(path)) as connection:
-        connection.execute("PRAGMA user_version = 2")
-    with pytest.raises(SettingsError, match="format 2"):
+        connection.execute("PRAGMA user_version = 99")
+    with pytest.raises(SettingsError, match="format 99"):
         Store(path)

@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from tests.storage.feedback.samples import DATASET, entry, keep
+from tokendial.core.errors import SettingsError
 from tokendial.storage.feedback import store as store_module
 from tokendial.storage.feedback.entry import Entry, FeedbackError, parse
 from tokendial.storage.feedback.store import FILE, FeedbackStore
@@ -19,8 +20,18 @@ def test_the_first_format_stays_readable():
 
 
 def test_a_withdrawn_comment_leaves_the_disk(tmp_path):
-    keep(tmp_path, entry("a", comment="regretted " * 100), Entry(id="a"))
-    assert not any(b"regretted" in path.read_bytes() for path in tmp_path.iterdir())
+    with closing(FeedbackStore(tmp_path)) as store:
+        store.put(entry("a", comment="regretted " * 100))
+        store.put(Entry(id="a"))
+        assert not any(b"regretted" in path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_pseudonym_lasts_and_is_another_in_another_store(tmp_path):
+    def pseudonym(folder):
+        with closing(FeedbackStore(tmp_path / folder)) as store:
+            return store.pseudonym("c0ffee00")
+
+    assert pseudonym("here") == pseudonym("here") != pseudonym("there")
 
 
 def test_a_change_during_an_upload_is_still_to_be_synced(tmp_path):
@@ -43,9 +54,9 @@ def test_past_a_limit_feedback_is_refused_but_can_be_withdrawn(tmp_path, monkeyp
 
 def test_a_newer_or_damaged_file_is_left_as_it_is(tmp_path):
     with closing(sqlite3.connect(tmp_path / FILE)) as db:
-        db.execute("PRAGMA user_version = 2")
-    for data, message in (((tmp_path / FILE).read_bytes(), "format 2"), (b"?" * 999, "Move that")):
+        db.execute("PRAGMA user_version = 99")
+    for data, message in (((tmp_path / FILE).read_bytes(), "format 99"), (b"?" * 999, "Move that")):
         (tmp_path / FILE).write_bytes(data)
-        with pytest.raises(FeedbackError, match=message):
+        with pytest.raises(SettingsError, match=message):
             FeedbackStore(tmp_path)
         assert (tmp_path / FILE).read_bytes() == data

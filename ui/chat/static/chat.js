@@ -17,6 +17,7 @@ class Chat extends Emitter {
   showsTokens = saved.get("tokens") ?? false;
   live = false;
   #run = null;
+  #undoing = false;
   #ended = Promise.resolve();
 
   get busy() {
@@ -75,14 +76,26 @@ class Chat extends Emitter {
     this.#show((await this.ask("flip", { message })).messages);
   }
 
-  async undo() {
-    await this.stop();
-    const question = this.messages.findLast((message) => message.role === "user");
-    if (!question) return;
-    const view = await this.ask("undo", { message: question.id });
-    this.#show(view.messages);
-    this.emit("taken", view.taken);
-    this.emit("stored");
+  /** Takes back the exchange that ends with `reply`, unless there is more than this tab has shown. */
+  async undo(reply) {
+    const end = this.messages.findIndex(({ id }) => id === reply.id) + 1;
+    const start = this.messages.slice(0, end).findLastIndex(({ role }) => role === "user");
+    if (start < 0 || this.#undoing) return;
+    const [question, ...replies] = this.messages.slice(start, end);
+    const seen = [question.id, ...replies.flatMap(({ siblings }) => siblings)];
+    this.#undoing = true;
+    try {
+      await this.stop();
+      const view = await this.ask("undo", { message: question.id, seen });
+      this.#show(view.messages);
+      this.emit("taken", view.taken);
+    } catch (error) {
+      this.#show((await this.ask("open")).messages);
+      throw error;
+    } finally {
+      this.#undoing = false;
+      this.emit("stored");
+    }
   }
 
   async stop() {

@@ -1,5 +1,5 @@
 // Where the visitor types: the text, attached files, send and stop, and the context meter.
-import { attempt, fill, h, icon, iconButton, isEnter, readFile } from "../../static/dom.js";
+import { attempt, fill, h, icon, iconButton, isEnter, readFile, toast } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
@@ -101,7 +101,8 @@ export class Composer {
     this.#picker.value = "";
     for (const file of files) {
       const data = await readFile(file, MAX_ATTACHMENT_BYTES);
-      const attachment = await chat.ask("attach", { name: file.name, data });
+      const { notices, ...attachment } = await chat.ask("attach", { name: file.name, data });
+      notices.forEach(toast);
       this.#setAttachments([...this.#attachments, attachment]);
     }
   });

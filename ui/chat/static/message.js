@@ -85,11 +85,13 @@ class Answer {
 }
 
 function actions(message, last) {
+  // The second click of a double one would land on the exchange that has moved into its place.
+  const undo = attempt((event) => event.detail < 2 && chat.undo(message));
   return h(".td-actions",
     flipper(message),
     iconButton("copy", t("Copy"), () => copy(message.text)),
     iconButton("retry", t("Retry"), () => chat.retry(message)),
-    last && iconButton("undo", t("Undo this exchange"), attempt(() => chat.undo())),
+    last && iconButton("undo", t("Undo this exchange"), undo),
     message.reply && iconButton("code", t("Show the prompt"), attempt(() => showPrompt(message))));
 }
 

@@ -5,6 +5,7 @@ import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
+import { whoami } from "../../static/wire.js";
 import { chat } from "./chat.js";
 import { Composer } from "./composer.js";
 import { drawerButton, scrim } from "./drawers.js";
@@ -38,7 +39,7 @@ export async function mount({ element }) {
   fill(element, room);
   listenForShortcuts(room);
   chat.on("opened", () => composer.focus());
-  await resume();
+  await Promise.all([resume(), whoami]);
   room.dataset.ready = "";
   if (window.top === window) composer.focus(); // in an iframe, focus would scroll its parent
 }

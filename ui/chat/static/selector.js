@@ -3,7 +3,7 @@ import { attempt, fill, h, icon, iconButton, openDialog } from "../../static/dom
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
-import { call } from "../../static/wire.js";
+import { call, whoami } from "../../static/wire.js";
 
 const BLOCKED = ["unavailable", "building"];
 const STATES = { ready: "Loaded", failed: "Failed", building: "Building", unavailable: "Unavailable" };
@@ -21,9 +21,11 @@ export function selector() {
     if (list.isConnected) drawList(list);
   }
 
+  let local = false;
+  whoami.then((visitor) => (local = visitor.local));
   button.onclick = () => {
     drawList(list);
-    openDialog(t("Choose a model"), list, !tokendial.data.shared && adder());
+    openDialog(t("Choose a model"), list, local && adder());
     list.querySelector("[aria-current=true]")?.focus();
     attempt(() => models.refresh())();
   };

@@ -1,10 +1,11 @@
 // The list of conversations: new, search, rename, delete, export and import.
+import { account } from "../../static/account.js";
 import {
   attempt, confirm, download, fill, h, icon, iconButton, openDialog, readFile, toast,
 } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { t } from "../../static/text.js";
-import { call } from "../../static/wire.js";
+import { call, whoami } from "../../static/wire.js";
 import { chat } from "./chat.js";
 import { closeButton, uncover } from "./drawers.js";
 
@@ -14,7 +15,8 @@ const search = h("input", { type: "search", maxlength: 200, "aria-label": t("Sea
 let asked = 0;
 let typing;
 
-export function mount({ element }) {
+export async function mount({ element }) {
+  const { local, store_path: path } = await whoami;
   const picker = h("input", { type: "file", accept: ".json,.jsonl,.ndjson,.txt", hidden: true });
   picker.onchange = attempt(() => importFile(picker));
   search.placeholder = t("Search");
@@ -34,7 +36,7 @@ export function mount({ element }) {
       h("div",
         h("button.btn.quiet", { onclick: () => picker.click() }, icon("upload"), t("Import")),
         h("button.btn.quiet", { onclick: () => exportAs(null, "json") }, icon("download"), t("Export all"))),
-      whereKept(), strays(), picker)));
+      whereKept(path), local && strays(), picker)));
   chat.on("stored", refresh);
   chat.on("opened", markCurrent);
   refresh();
@@ -104,9 +106,9 @@ const exportAs = attempt(async (conversation, format) => {
 async function importFile(picker) {
   const [file] = picker.files;
   picker.value = "";
-  const { ids, left_out: n } = await call("chat.import_file", { name: file.name, data: await readFile(file) });
+  const { ids, left_out: n, notices } = await call("chat.import_file", { name: file.name, data: await readFile(file) });
   const partly = n ? ` ${t("Tool calls, tool results and pictures left out: {n}.", { n })}` : "";
-  toast(t("Conversations imported: {n}.", { n: ids.length }) + partly);
+  toast([t("Conversations imported: {n}.", { n: ids.length }) + partly, ...notices].join(" "));
   await refresh();
   await chat.open(ids.at(-1));
 }
@@ -124,14 +126,15 @@ function strays() {
     fill(offer, t("From another browser or address: {n}.", { n }), " ",
       h("button.td-link", { onclick: adopt }, t("Bring them here")));
   };
-  if (!tokendial.data.shared) call("chat.strays").then(show, () => {});
+  call("chat.strays").then(show, () => {});
   return offer;
 }
 
-function whereKept() {
-  const { on, path, days, fleeting } = tokendial.data.storage;
+function whereKept(path) {
+  const { on, days, fleeting } = tokendial.data.storage;
   const where = path ? t("Kept on this computer.") : t("Kept on this server, and shown only to you.");
   const words = [
+    account.name && `${t("You are signed in as {name}.", account)} `,
     on ? where : t("Not saved: held in the server's memory for an hour."),
     on && days && ` ${t("Deleted after {n} days without use.", { n: +days.toPrecision(3) })}`,
     fleeting && ` ${t("A restart of this Space erases them.")}`,

@@ -13,6 +13,7 @@ export class Transcript {
   #pending = h("article.td-message.td-user");
   #status = h(".td-status", { role: "status" });
   #announcer = h(".td-hidden", { "aria-live": "polite" });
+  #announced;
   #welcome = welcome();
   #column = h(".td-column", this.#welcome, this.#list, this.#pending, this.#status);
   #scroller = h("section.td-scroller", { tabindex: 0, "aria-label": t("Conversation") }, this.#column);
@@ -42,6 +43,7 @@ export class Transcript {
     const end = chat.messages.findIndex(({ id }) => id === pending?.parent) + 1;
     const messages = pending ? chat.messages.slice(0, end) : chat.messages;
     const ids = new Set(messages.map(({ id }) => id));
+    if (!ids.has(this.#announced)) fill(this.#announcer);
     const hadFocus = this.#list.contains(document.activeElement);
     for (const [id, { view }] of this.#drawn) {
       if (!ids.has(id) && this.#drawn.delete(id)) view.element.remove();
@@ -74,6 +76,7 @@ export class Transcript {
     this.#draw();
     this.#showStatus(chat.pending && {});
     if (chat.busy && !chat.pending?.branch) this.#follow();
+    this.#announced = chat.last?.id;
     this.#announcer.textContent = chat.busy ? "" : (chat.last?.text.slice(0, 1000) ?? "");
   }
 

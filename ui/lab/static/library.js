@@ -1,4 +1,5 @@
 // Every preset on offer: the model's, the app's, and those that this browser has saved.
+import { account } from "../../static/account.js";
 import { h } from "../../static/dom.js";
 import { Emitter } from "../../static/emitter.js";
 import { saved } from "../../static/memory.js";
@@ -28,11 +29,11 @@ class Library extends Emitter {
   }
 
   get own() {
-    return saved.get("presets") ?? {};
+    return saved.get(account.own("presets")) ?? saved.get("presets") ?? {};
   }
 
   set own(presets) {
-    saved.set("presets", presets);
+    saved.set(account.own("presets"), presets);
     this.emit("change");
   }
 

@@ -8,21 +8,14 @@ from typing import Any
 TABLES = ("conversations", "messages", "traces")
 LONGEST_GAP = 20_000
 """After this many unreadable keys in a row, the rest of a table is given up."""
-_KNOWN = "SELECT id FROM messages AS other WHERE other.conversation"
-_REJOIN = f"""
-UPDATE messages SET parent = NULL WHERE parent NOT IN ({_KNOWN} = messages.conversation);
-UPDATE conversations SET head = ({_KNOWN} = conversations.key ORDER BY other.key DESC)
-    WHERE head NOT IN ({_KNOWN} = conversations.key);
-"""
 
 
 def copy_readable(damaged: sqlite3.Connection, fresh: sqlite3.Connection) -> None:
-    """A message whose parent was lost starts a branch of its own."""
+    """A message may lose its parent here. `Conversation.mend` makes a tree of what is left."""
     for table in TABLES:
         for row in _readable(damaged, table):
             with suppress(sqlite3.IntegrityError):  # what it belongs to was lost
                 fresh.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-    fresh.executescript(_REJOIN)
 
 
 def _readable(db: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:

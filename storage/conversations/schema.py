@@ -1,0 +1,62 @@
+"""The formats of `conversations.sqlite`."""
+
+from tokendial.storage.conversations.salvage import copy_readable
+from tokendial.storage.migrations import Schema
+
+FORMAT_1 = (
+    """CREATE TABLE conversations (
+        key INTEGER PRIMARY KEY,
+        owner TEXT NOT NULL,
+        id TEXT NOT NULL,
+        title TEXT NOT NULL,
+        system TEXT NOT NULL,
+        head TEXT,
+        updated REAL NOT NULL,
+        UNIQUE (owner, id)
+    )""",
+    "CREATE INDEX conversations_by_age ON conversations (updated)",
+    """CREATE TABLE messages (
+        key INTEGER PRIMARY KEY,
+        conversation INTEGER NOT NULL REFERENCES conversations ON DELETE CASCADE,
+        id TEXT NOT NULL,
+        parent TEXT,
+        role TEXT NOT NULL,
+        content TEXT NOT NULL,
+        reasoning TEXT NOT NULL,
+        details TEXT NOT NULL,  -- JSON: the other fields of a Node
+        UNIQUE (conversation, id)
+    )""",
+    """CREATE TABLE traces (
+        message INTEGER PRIMARY KEY REFERENCES messages ON DELETE CASCADE,
+        trace BLOB NOT NULL  -- zlib of JSON: the prompt, and each token with its alternatives
+    )""",
+)
+
+FORMAT_2 = (
+    # When it is deleted unless someone writes to it first. NULL is never.
+    "ALTER TABLE conversations ADD COLUMN expires REAL",
+    "CREATE INDEX conversations_by_expiry ON conversations (expires) WHERE expires IS NOT NULL",
+    # Whether a visitor began it, and not the person at the app's own machine.
+    "ALTER TABLE conversations ADD COLUMN by_visitor INTEGER NOT NULL DEFAULT 0",
+    # Format 1 of the feedback store named each entry after the owner of that time.
+    "ALTER TABLE conversations ADD COLUMN format1_owner TEXT",
+    "UPDATE conversations SET format1_owner = owner",
+    # A user's name counts in any letter case. Where two spellings share an id, one gets another.
+    "UPDATE OR IGNORE conversations SET owner = casefold(owner)",
+    """UPDATE conversations SET owner = casefold(owner), id = lower(hex(randomblob(8)))
+    WHERE owner != casefold(owner)""",
+)
+
+FORMAT_1_AS_LATEST = (
+    """CREATE TEMP VIEW conversations AS
+    SELECT key, casefold(owner) AS owner, id, title, system, head, updated,
+        NULL AS expires, 0 AS by_visitor, owner AS format1_owner
+    FROM main.conversations""",
+)
+
+SCHEMA = Schema(
+    name="conversation store",
+    migrations=(FORMAT_1, FORMAT_2),
+    views={1: FORMAT_1_AS_LATEST},
+    salvage=copy_readable,
+)

@@ -1,0 +1,84 @@
+"""Undoing, flipping and deleting: exactly what was shown, at once, and off the disk."""
+
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from tests.storage.conversations.test_store import branched
+from tokendial.core.errors import InvalidRequest
+from tokendial.storage.conversations.store import Store
+from tokendial.storage.conversations.tree import Node
+
+
+def go_on(conversation, text, parent=None):
+    question = conversation.add(Node(role="user", content=text, parent=parent or conversation.head))
+    return question.id, conversation.add(Node(role="assistant", parent=question.id)).id
+
+
+def undo(store, conversation, *seen):
+    with store.editing("ada", conversation.id, erasing=True) as edited:
+        edited.take_back(seen[0], seen)
+
+
+def test_undo_refuses_to_take_what_the_tab_never_showed(store):
+    conversation = branched()
+    shown = list(conversation.nodes)
+    later = go_on(conversation, "from another tab")
+    store.add_all("ada", [conversation])
+    with pytest.raises(InvalidRequest, match="another tab"):
+        undo(store, conversation, *shown)
+    with store.editing("ada", conversation.id) as edited:
+        edited.show(shown[1])
+    with pytest.raises(InvalidRequest, match="Another version"):
+        undo(store, conversation, *shown)
+    assert store.load("ada", conversation.id).nodes == conversation.nodes
+
+    undo(store, conversation, *later)
+    with pytest.raises(InvalidRequest, match="no longer"):
+        undo(store, conversation, *later)
+    assert list(store.load("ada", conversation.id).nodes) == shown
+    undo(store, conversation, *shown)
+    assert store.search("ada") == []
+
+
+def test_another_apps_undo_waits_for_a_flip_to_be_stored(path, store):
+    conversation = branched()
+    kept = list(conversation.nodes)
+    last = go_on(conversation, "second")
+    store.add_all("ada", [conversation])
+    with closing(Store(path)) as other_app:
+        undoing = threading.Thread(target=undo, args=(other_app, conversation, *last))
+        with store.editing("ada", conversation.id) as flipped:
+            undoing.start()
+            undoing.join(0.2)  # time enough to slip in between the read and the write
+            flipped.show(last[1])
+        undoing.join()
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT head FROM conversations").fetchone() == (kept[-1],)
+
+
+def test_a_conversation_that_points_to_lost_messages_opens(path, store):
+    conversation = branched()
+    lost, _ = go_on(conversation, "lost")
+    _, head = go_on(conversation, "orphaned")
+    store.add_all("ada", [conversation])
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("DELETE FROM messages WHERE id IN (?, ?)", [lost, head])
+    loaded = store.load("ada", conversation.id)
+    assert [node.content for node in loaded.path(loaded.head)] == ["", "orphaned"]
+
+
+@pytest.mark.parametrize("way", ["delete", "undo"])
+def test_deleted_text_is_in_no_file_while_the_app_still_runs(path, store, way):
+    def stored():
+        return any(b"regretted" in file.read_bytes() for file in path.parent.iterdir())
+
+    store.add_all("ada", [conversation := branched("regretted " * 1000), branched()])
+    assert stored()
+    if way == "delete":
+        store.delete("ada", conversation.id)
+    else:
+        undo(store, conversation, *conversation.nodes)
+    assert not stored()

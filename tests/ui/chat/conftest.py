@@ -1,0 +1,1 @@
+from tests.support.disks import disk, spoil  # noqa: F401

@@ -1,0 +1,42 @@
+"""Who is behind a request from the page."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+from tokendial.core.errors import InvalidRequest
+
+_SECRET = re.compile(r"[0-9a-f]{32}")
+
+
+class AccountChanged(InvalidRequest):
+    """The tab was opened by one user, and its browser is now signed in as another."""
+
+
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    owner: str
+    """Whose conversations these are: a signed-in user's, or else one browser's."""
+    client: str
+    """A request's `owner`, which limits count by. A browser could make up any number of ids."""
+    local: bool
+    """Whether this is the person at the app's own machine, who may do what visitors may not."""
+
+
+def identify(message: dict[str, Any], request: Any, user: str | None) -> Visitor:
+    """The sender of one of `static/wire.js`'s messages. `user` is who the sign-in says they are."""
+    if not _SECRET.fullmatch(secret := str(message.get("visitor"))):
+        raise InvalidRequest("This page is out of date. Reload it.")
+    name = (user or "").casefold()  # as at the sign-in, letter case does not matter
+    if str(message.get("user", name)).casefold() != name:
+        raise AccountChanged("Someone else has signed in to this browser.")
+    # Only a digest is stored, so a copy of the database lets nobody act as a visitor.
+    browser = hashlib.sha256(secret.encode()).hexdigest()[:32]
+    owner = f"user:{name}" if name else f"browser:{browser}"
+    return Visitor(owner, client_of(request), bool(request.scope.get("tokendial.local")))
+
+
+def client_of(request: Any) -> str:
+    """The user or the address behind a FastAPI request, as the app's other routes count it."""
+    return str(request.scope.get("tokendial.owner") or request.client.host)
