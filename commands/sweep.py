@@ -18,6 +18,7 @@ from tokendial.commands.progress import terminal_progress
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import GenerationError, InvalidRequest, SettingsError, TokendialError
 from tokendial.core.events import Finish
+from tokendial.core.unicode import well_formed
 from tokendial.engines.batch import Batch
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.progress import Progress, Report
@@ -152,7 +153,7 @@ def _check_output(path: Path) -> None:
 def _write(path: Path, sweep: Sweep, model: str) -> None:
     text = export.to_csv(sweep) if path.suffix.lower() == ".csv" else export.to_json(sweep, model)
     try:
-        path.write_bytes(text.encode(errors="replace"))
+        path.write_bytes(well_formed(text).encode())
     except OSError as error:
         raise TokendialError(f"Cannot write {path}: {error.strerror}.") from None
 

@@ -2,11 +2,16 @@
 
 from typing import Any, ClassVar
 
+from tokendial.core.unicode import well_formed
+
 
 class TokendialError(Exception):
     """An error whose message is fit to show to the person who caused it."""
 
     code: ClassVar[str] = "error"
+
+    def __str__(self) -> str:
+        return well_formed(super().__str__())  # it may quote a file's name
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Errors cross process borders, and the subclasses' constructors differ.

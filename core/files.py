@@ -33,7 +33,3 @@ def read_saved_text(data: bytes, name: str, notify: Notify = to_log) -> str:
             raise InvalidRequest(f"{name} is not text in a known encoding. Save it as UTF-8.")
         notify(f"{name} was read as {assumed}. If it looks wrong, save it as UTF-8.")
     return str(reading).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def decode_text(data: bytes, name: str = "The file") -> str:
-    return read_saved_text(data, name)

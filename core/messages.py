@@ -4,6 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Literal, get_args
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.unicode import clean_fields, well_formed_json
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -15,6 +16,11 @@ class ToolCall:
     id: str
     name: str
     arguments: str
+
+    def __post_init__(self) -> None:
+        clean_fields(self, "id", "name")
+        if isinstance(self.arguments, str):
+            object.__setattr__(self, "arguments", well_formed_json(self.arguments))
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +42,4 @@ class Message:
         if not isinstance(self.content, str):
             kind = type(self.content).__name__
             raise InvalidRequest(f"A message's content is text, not {kind}.", "content")
+        clean_fields(self, "content", "reasoning", "name", "tool_call_id")

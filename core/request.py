@@ -7,6 +7,7 @@ from typing import Any, Literal, cast
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.messages import Message
+from tokendial.core.unicode import clean_fields
 
 MAX_ALTERNATIVES = 20
 
@@ -72,6 +73,8 @@ class Request:
             raise InvalidRequest(f"logprobs is between 0 and {MAX_ALTERNATIVES}.", "logprobs")
         if self.tool_choice == "required" and not self.tools:
             raise InvalidRequest("A tool call is required, but no tools are given.", "tool_choice")
+        texts = (name for name in ("prompt", "reply_start") if isinstance(getattr(self, name), str))
+        clean_fields(self, *texts, "template_options", "tools", "json_schema")
 
     @property
     def messages(self) -> Sequence[Message]:

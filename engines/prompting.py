@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from tokendial.core.errors import InvalidRequest, ModelError
-from tokendial.core.files import decode_text
+from tokendial.core.files import read_saved_text
 from tokendial.core.model_card import ModelCard
 from tokendial.core.prompt import formats
 from tokendial.core.prompt.formats.base import PromptFormat
@@ -28,6 +28,6 @@ def _from_setting(setting: str, tokenizer: Tokenizer) -> PromptFormat:
     try:
         if not path.is_file():
             return formats.named_format(setting)
-        return formats.template_format(decode_text(path.read_bytes(), setting), tokenizer)
+        return formats.template_format(read_saved_text(path.read_bytes(), setting), tokenizer)
     except (InvalidRequest, OSError) as error:
         raise ModelError(f"--prompt-format takes a format or a Jinja file. {error}") from None

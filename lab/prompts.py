@@ -9,6 +9,7 @@ from pathlib import PurePath
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import Notify, read_saved_text, to_log
+from tokendial.core.unicode import well_formed_json
 
 MAX_BYTES = 512 * 1024
 TITLE_LINES = 20
@@ -76,7 +77,7 @@ def _cells(
 
 def _json(text: str, place: str) -> object:
     try:
-        return json.loads(text)
+        return json.loads(well_formed_json(text))
     except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"{place} is not valid JSON: {error}.") from None
 
@@ -90,4 +91,4 @@ def _prompt(item: object, place: str) -> str:
     prompt = _named(item) if isinstance(item, dict) else item
     if not isinstance(prompt, str):
         raise InvalidRequest(f'{place} is neither text nor an object with a "prompt".')
-    return prompt.encode(errors="replace").decode()  # JSON can spell half a character
+    return prompt

@@ -156,7 +156,7 @@ def _spells(tokenizer: Tokenizer, ids: Sequence[int], steps: Sequence[Step]) -> 
 
 
 def _step(token: Token, speller: Speller) -> Step:
-    piece = token.piece or (token.reasoning + token.text).encode(errors="replace")
+    piece = token.piece or (token.reasoning + token.text).encode()
     top = [(a.id, speller.label(a.piece), round(a.logprob, 4)) for a in token.alternatives]
     label = speller.label(piece)
     logprob = None if token.logprob is None else round(token.logprob, 4)

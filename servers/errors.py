@@ -57,7 +57,7 @@ def error_response(error: TokendialError) -> Response:
         headers["Retry-After"] = str(error.retry_after)
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
-    body = to_json(error_body(error)).encode(errors="replace")
+    body = to_json(error_body(error)).encode()
     return Response(body, status, headers, "application/json")
 
 

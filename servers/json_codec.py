@@ -1,17 +1,13 @@
 """JSON in and out, the same for every protocol."""
 
 import json
-import re
 from typing import Any
 
 from pydantic_core import from_json
 from starlette.requests import Request
 
 from tokendial.core.errors import InvalidRequest
-
-_LONE_SURROGATE = re.compile(
-    rb"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}"
-)
+from tokendial.core.unicode import well_formed_json
 
 
 async def read_json(request: Request) -> dict[str, Any]:
@@ -20,16 +16,10 @@ async def read_json(request: Request) -> dict[str, Any]:
 
 
 def parse_json(data: bytes | str) -> dict[str, Any]:
-    """A JSON object from outside. NaN and nesting deeper than 200 raise `InvalidRequest`.
-
-    Half a surrogate pair, which JavaScript makes by cutting an emoji, becomes U+FFFD.
-    """
-    data = data.encode(errors="replace") if isinstance(data, str) else data
+    """A JSON object from outside. NaN and nesting deeper than 200 raise `InvalidRequest`."""
     try:
-        if (encoding := json.detect_encoding(data)) != "utf-8":
-            data = data.decode(encoding).encode()
-        mended = _LONE_SURROGATE.sub(lambda found: found[1] or rb"\ufffd", data)
-        value = from_json(mended, allow_inf_nan=False)
+        text = data if isinstance(data, str) else data.decode(json.detect_encoding(data))
+        value = from_json(well_formed_json(text), allow_inf_nan=False)
     except ValueError as error:
         raise InvalidRequest(f"This is not valid JSON: {error}.") from None
     if not isinstance(value, dict):

@@ -9,7 +9,6 @@ import asyncio
 import inspect
 import json
 import logging
-import re
 import secrets
 from collections import Counter, deque
 from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
@@ -22,6 +21,7 @@ from gradio.components import Component
 from pydantic import BaseModel
 
 from tokendial.core.errors import Busy, InvalidRequest, TokendialError
+from tokendial.core.unicode import well_formed
 from tokendial.core.validation import validate
 from tokendial.ui import assets
 from tokendial.ui.gradio_internals import payload_of, user_of
@@ -36,7 +36,6 @@ MAX_CALLS = 32
 """Functions that one client may have running."""
 QUIET: Json = {"api_visibility": "private", "show_progress": "hidden"}
 """Options for an event that only the page uses."""
-_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 @dataclass(slots=True)
@@ -226,13 +225,4 @@ def _call_of(
     if not (isinstance(message, dict) and isinstance(message.get("args"), dict)):
         raise InvalidRequest("This page is out of date. Reload it.")
     visitor = identify(message, request, user)
-    return Call(visitor, _well_formed(message["args"]), _well_formed(values))
-
-
-def _well_formed(value: Any) -> Any:
-    """JavaScript strings may hold half a character, which UTF-8 cannot."""
-    if isinstance(value, dict):
-        return {key: _well_formed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_well_formed(item) for item in value]
-    return _SURROGATE.sub("\ufffd", value) if isinstance(value, str) else value
+    return Call(visitor, well_formed(message["args"]), well_formed(values))

@@ -1,6 +1,5 @@
 """From a request to the tokens that the model reads."""
 
-import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,8 +23,8 @@ from tokendial.core.tools.calls import CallReader
 from tokendial.core.tools.grammar import Thinking, reply_grammar
 from tokendial.core.tools.offer import offered_tools
 from tokendial.core.tools.styles import CallStyle
+from tokendial.core.unicode import well_formed
 
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _LONG_TEXT, _SLICE = 65_536, 2_048  # characters
 
 
@@ -77,7 +76,7 @@ class Prompter:
         if request.messages:
             text, ids, dropped = self._fit(request, format, len(start))
         elif isinstance(request.prompt, str):
-            text = _well_formed(request.prompt)
+            text = request.prompt
             self._refuse_if_huge(text)
             ids = self.tokenizer.encode(text, controls=True)
             ids = with_one_bos(ids, self.tokenizer) if self.tokenizer.adds_bos or not ids else ids
@@ -162,11 +161,10 @@ class Prompter:
             kept = system + messages[cut:]
             self._refuse_if_huge("".join(message.content for message in kept))
             if format.call_style:
-                text = _well_formed(format.render(kept, tools, options))
+                text = format.render(kept, tools, options)
             else:
-                text = _well_formed(
-                    format.render(fallback_prompt.with_tool_prompt(kept, tools), (), options)
-                )
+                text = format.render(fallback_prompt.with_tool_prompt(kept, tools), (), options)
+            text = well_formed(text)  # a template is a stranger's text too
             self._refuse_if_huge(text)
             ids = format.frame(self._escaper.encode(text), self.tokenizer)
             return unescape(text), ids, cut - len(system)
@@ -191,7 +189,7 @@ class Prompter:
     def _reply_start(self, request: Request) -> list[int]:
         if not isinstance(request.reply_start, str):
             return self._checked(request.reply_start, "reply_start")
-        text = _well_formed(request.reply_start)
+        text = request.reply_start
         self._refuse_if_huge(text)
         return self.tokenizer.encode_continuation(text) if text else []
 
@@ -222,10 +220,6 @@ def _thinking(prompt: str, format: PromptFormat) -> Thinking:
     return "optional" if format.thinks and not ending.endswith(CLOSE) else "never"
 
 
-def _well_formed(text: str) -> str:
-    return _SURROGATE.sub("\ufffd", text)
-
-
 def _cuts(messages: Sequence[Message], stride: int) -> list[int]:
     """User turns where a conversation may be made to begin, the last one always among them.
 
@@ -239,5 +233,5 @@ def _cuts(messages: Sequence[Message], stride: int) -> list[int]:
             if since_cut >= stride:
                 cuts.append(index)
                 since_cut = 0
-        since_cut += len(message.content.encode(errors="replace")) + 16  # and the turn's markup
+        since_cut += len(message.content.encode()) + 16  # and the turn's markup
     return cuts if cuts[-1:] == [last] else [*cuts, last]

@@ -9,6 +9,7 @@ import llama_cpp
 
 from tokendial.core.errors import ModelError
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.unicode import well_formed
 from tokendial.core.vocabulary import any_of
 from tokendial.engines.llamacpp.model import GgufModel
 
@@ -71,7 +72,7 @@ class GgufTokenizer(Tokenizer):
         return self._tokenize(anchor + text, False)[len(self._tokenize(anchor, False)) :]
 
     def _tokenize(self, text: str, controls: bool) -> list[int]:
-        data = text.encode(errors="replace")
+        data = well_formed(text).encode()
         capacity = len(data) + 8
         while True:
             ids = (llama_cpp.llama_token * capacity)()

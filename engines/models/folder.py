@@ -14,11 +14,11 @@ from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, ModelError
 from tokendial.core.model_card import ModelCard
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.unicode import well_formed
 
 CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
 RECOMMENDABLE = ("temperature", "top_k", "top_p", "min_p", "typical_p", "repetition_penalty")
 BYTE_TOKEN = re.compile(r"<0x([0-9A-Fa-f]{2})>")
-SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_card(folder: Path, name: str | None = None) -> ModelCard:
@@ -89,7 +89,7 @@ class FolderTokenizer(Tokenizer):
         self._unknown = self._role("unk_token", settings, config)
 
     def encode(self, text: str, *, controls: bool) -> list[int]:
-        text = SURROGATE.sub("\ufffd", text)  # JSON can carry one, and the library refuses it
+        text = well_formed(text)
         with self._lock:
             self._library.encode_special_tokens = not controls
             # Unlike `encode`, this lets go of the GIL, so a long paste stalls no stream.

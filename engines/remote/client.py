@@ -17,6 +17,7 @@ from tokendial.core.errors import (
     ModelError,
     TokendialError,
 )
+from tokendial.core.unicode import well_formed_json
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.remote.failures import explanation, failure, is_failure, status_of
 from tokendial.engines.remote.sse import MAX_EVENT, EventParser, EventTooLarge
@@ -95,9 +96,8 @@ class Client:
             text = json.dumps(body, ensure_ascii=False, allow_nan=False)
         except (TypeError, ValueError) as error:
             raise InvalidRequest(f"The request cannot be written as JSON: {error}.") from None
-        content = text.encode(errors="replace")  # servers refuse a lone surrogate
         headers = {"Content-Type": "application/json"}
-        return self._http.build_request("POST", url, content=content, headers=headers)
+        return self._http.build_request("POST", url, content=text, headers=headers)
 
     async def _attempt(self, request: httpx.Request, streamed: bool) -> AsyncGenerator[Json, None]:
         try:
@@ -163,6 +163,6 @@ async def _document(response: httpx.Response) -> Any:
 def _parsed(text: str) -> Any:
     """JSON, or the text itself if it is none."""
     try:
-        return json.loads(text)
+        return json.loads(well_formed_json(text))
     except (ValueError, RecursionError):
         return text

@@ -47,7 +47,7 @@ def status_of(event: dict[str, Any]) -> int:
 
 
 def failure(server: str, status: int, said: str) -> TokendialError:
-    said = said[:_LONGEST].encode(errors="replace").decode()
+    said = said[:_LONGEST]
     if status in (401, 403):  # their text may quote part of the key
         return EngineUnavailable(f"{server} refused our key. Give the right one with --remote-key.")
     if status in (400, 413) and (context := _CONTEXT.search(said)):

@@ -8,6 +8,7 @@ from typing import Any
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import Notify, read_saved_text, to_log
+from tokendial.core.unicode import well_formed_json
 
 MAX_BYTES = 256 * 1024
 MAX_NAME = 60
@@ -26,7 +27,7 @@ def read_presets(data: bytes, name: str, notify: Notify = to_log) -> dict[str, S
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"{name} is over {MAX_BYTES // 1024} KB, too large for presets.")
     try:
-        document = json.loads(read_saved_text(data, name, notify))
+        document = json.loads(well_formed_json(read_saved_text(data, name, notify)))
     except (ValueError, RecursionError) as error:
         raise InvalidRequest(f"{name} is not valid JSON: {error}.") from None
     presets = {PurePath(name).stem: document}
@@ -43,7 +44,7 @@ def read_presets(data: bytes, name: str, notify: Notify = to_log) -> dict[str, S
 
 
 def _title(title: str) -> str:
-    return " ".join(title.encode(errors="replace").decode().split())[:MAX_NAME] or "Preset"
+    return " ".join(title.split())[:MAX_NAME] or "Preset"
 
 
 def _dials(values: object, place: str) -> Sampling:

@@ -87,7 +87,7 @@ class _Talk:
                     with self.chat.connections.hold(self.owner):
                         await self._converse()
                 except TokendialError as error:
-                    await self._write(as_reply(error).encode(errors="replace"))
+                    await self._write(as_reply(error).encode())
                     await self._end()
                     await self._linger()
         finally:

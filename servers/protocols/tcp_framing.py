@@ -96,7 +96,7 @@ class Framer:
         text, self._held = self._held + text, ""
         if text == END:
             text, self._held = "", text
-        return text.encode(errors="replace")
+        return text.encode()
 
     def flush(self) -> bytes:
         """A hyphen that nothing followed. A space keeps it from reading as the end."""

@@ -12,6 +12,7 @@ from pydantic_core import from_json
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
+from tokendial.core.unicode import well_formed_json
 from tokendial.core.validation import validate
 from tokendial.storage.conversations.inert_markdown import escaped, inert
 from tokendial.storage.conversations.tree import Conversation, Id, Node, title_from
@@ -107,10 +108,9 @@ def _documents(text: str) -> Iterator[Any]:
     decoder, position = json.JSONDecoder(), 0
     while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
         try:
-            value, position = decoder.raw_decode(text, position)
-            # An escape such as \ud83d may be half a character, which cannot be stored. Nor can
-            # more levels of nesting than pydantic reads.
-            yield from_json(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+            start, position = position, decoder.raw_decode(text, position)[1]
+            # Read again by pydantic, which refuses more levels of nesting than it could store.
+            yield from_json(well_formed_json(text[start:position]))
         except json.JSONDecodeError as error:
             raise InvalidRequest(
                 f"Line {error.lineno} is not JSON ({error.msg}). {_SHAPES}"

@@ -58,7 +58,7 @@ def one_call_a_turn(messages: Sequence[Message]) -> list[Message]:
 
 def with_short_ids(message: Message) -> Message:
     def shorten(id: str) -> str:
-        return hashlib.sha256(id.encode(errors="replace")).hexdigest()[:9]
+        return hashlib.sha256(id.encode()).hexdigest()[:9]
 
     calls = tuple(replace(call, id=shorten(call.id)) for call in message.tool_calls)
     answers = shorten(message.tool_call_id or "") if message.role == "tool" else None

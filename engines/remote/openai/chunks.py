@@ -46,7 +46,7 @@ class Candidate(Document):
     @property
     def piece(self) -> bytes:
         if self.raw is None:
-            return self.token.encode(errors="replace")
+            return self.token.encode()
         return bytes(byte & 0xFF for byte in self.raw)
 
     @property
@@ -125,7 +125,7 @@ def from_vocabulary(candidate: Candidate) -> bytes:
     try:
         piece = name.translate(BYTE_ALPHABET).encode("latin-1")
     except UnicodeEncodeError:
-        return name.replace("▁", " ").encode(errors="replace")
+        return name.replace("▁", " ").encode()
     looks_byte_level = max(name, default="") > "\xff" or "\ufffd" not in piece.decode(
         errors="replace"
     )
@@ -144,7 +144,6 @@ def ranked(chosen: Candidate, count: int, spell: Spelling) -> tuple[Alternative,
 def tokens_of(choice: Choice, alternatives: int | None, spell: Spelling) -> Iterator[Token]:
     """One token for each log-probability, the last of them with the text; or one for the chunk."""
     text, reasoning = choice.text or "", choice.reasoning_content or choice.reasoning or ""
-    text, reasoning = (part.encode(errors="replace").decode() for part in (text, reasoning))
     calls = tuple(
         ToolCallDelta(call.index, call.arguments or "", call.id or None, call.name or None)
         for call in choice.calls or ()
@@ -162,4 +161,4 @@ def tokens_of(choice: Choice, alternatives: int | None, spell: Spelling) -> Iter
         )
     if not chosen and (text or reasoning or calls):
         said = reasoning + text + "".join((call.name or "") + call.arguments for call in calls)
-        yield Token(text, reasoning=reasoning, calls=calls, piece=said.encode(errors="replace"))
+        yield Token(text, reasoning=reasoning, calls=calls, piece=said.encode())

@@ -73,7 +73,7 @@ class OpenAIEngine(HttpEngine):
     def start(self, request: Request, stream: Stream) -> None:
         writer = TextWriter(request, stream, *self._prepare(request))
         if isinstance(start := request.reply_start, str) and start:
-            writer.force(Token(start, piece=start.encode(errors="replace")))
+            writer.force(Token(start, piece=start.encode()))
         route, body = self._body(request)
         self._relay.start(writer, lambda: self._answer(writer, route, body))
 
@@ -172,4 +172,4 @@ def _without_oldest(messages: Sequence[Message], share: float) -> list[Message]:
 
 
 def _size(message: Message) -> int:
-    return len(message.content.encode(errors="replace")) + 16  # and the turn's markup
+    return len(message.content.encode()) + 16  # and the turn's markup

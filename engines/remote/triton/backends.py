@@ -63,7 +63,6 @@ class Backend(ABC):
             isinstance(text, str) and isinstance(tokens, int) and isinstance(prompt_tokens, int)
         ):
             return None
-        text = text.encode(errors="replace").decode()
         return Step(text, tokens, prompt_tokens, None if reason == "None" else str(reason))
 
 

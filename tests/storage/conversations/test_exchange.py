@@ -78,7 +78,7 @@ def test_what_the_page_cannot_show_is_counted():
         {"role": "tool", "content": "4"},
     ]
     imported = exchange.read(json.dumps(messages).encode(), "a.json")
-    assert [node.content for node in imported.conversations[0].nodes.values()] == ["Look ?"]
+    assert [node.content for node in imported.conversations[0].nodes.values()] == ["Look \ufffd"]
     assert imported.left_out == 3
 
 

@@ -1,7 +1,6 @@
 """CPM's `vocabs.txt` as a standard tokenizer: greedy longest match, falling back to bytes."""
 
 import json
-import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
@@ -9,13 +8,13 @@ from pathlib import Path
 from tokenizers import Regex, Tokenizer, decoders, models, pre_tokenizers, processors
 
 from tokendial.core.errors import ModelError
+from tokendial.core.unicode import well_formed
 
 UNKNOWN, BOS, EOS = CONTROLS = ("<unk>", "<s>", "</s>")
 RESERVED = (*CONTROLS, *(f"<0x{byte:02X}>" for byte in range(256)))
 """Ids 0 to 258, whatever the file calls them. Text never matches them."""
 MAX_TOKEN = 256
 MAX_BRANCHES = 16
-SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def read_vocabulary(path: Path) -> list[str]:
@@ -51,7 +50,7 @@ def build_tokenizer(tokens: Sequence[str], *, add_bos: bool) -> Tokenizer:
     """A pattern cuts text into the longest tokens, and a BPE with no merges looks them up."""
     ids = {name: index for index, name in enumerate(RESERVED)}
     for index, token in enumerate(tokens):
-        if index >= len(RESERVED) and token and not SURROGATE.search(token):
+        if index >= len(RESERVED) and token and token == well_formed(token):
             ids.setdefault(token, index)
     tokenizer = Tokenizer(
         models.BPE(ids, [], unk_token=UNKNOWN, byte_fallback=True, ignore_merges=True)
