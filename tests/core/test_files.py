@@ -23,9 +23,7 @@ def picture(format):
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
 def test_every_usual_way_of_saving_reads_the_same(encoding, newline):
     assert read(TEXT.replace("\n", newline).encode(encoding)) == (TEXT, [])
 
@@ -52,10 +50,13 @@ def test_one_accent_at_the_end_of_a_long_file_is_kept():
         ("What’s the “best” way — really?\nIt costs €5.\n", "Windows-1252"),
         ('title = "你好世界"\n', "GBK"),
         ("空はなぜ青いのですか？\n", "Shift-JIS"),
+        (TEXT, "UTF-16LE"),
+        (TEXT, "UTF-16BE"),
     ],
 )
-def test_a_legacy_encoding_is_read_and_named(text, encoding):
-    notice = f"notes.txt was read as {encoding}. If it looks wrong, save it as UTF-8."
+def test_an_encoding_that_no_mark_proves_is_read_and_named(text, encoding):
+    name = encoding.removesuffix("LE").removesuffix("BE")
+    notice = f"notes.txt was read as {name}. If it looks wrong, save it as UTF-8."
     assert read(text.encode(encoding)) == (text, [notice])
 
 
