@@ -1,4 +1,4 @@
-"""Puts the protocols together behind the guard. To add one, list its module in `PROTOCOLS`."""
+"""Puts the protocols together behind the middleware. To add one, list it in `PROTOCOLS`."""
 
 from collections.abc import Iterable
 
@@ -26,7 +26,7 @@ _CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 
 
 class Api:
-    """Makes the ASGI app of each port. They share one catalog, one guard and one set of metrics."""
+    """Makes the ASGI app of each port. They share the catalog, middleware and metrics."""
 
     def __init__(self, catalog: Catalog, options: ServerOptions, exposure: Exposure) -> None:
         self._catalog = catalog

@@ -11,7 +11,7 @@ from tokendial.core.unicode import well_formed_json
 
 
 async def read_json(request: Request) -> dict[str, Any]:
-    """The body as a JSON object, whatever its content type. The guard has bounded its size."""
+    """The body as a JSON object, whatever its content type. Middleware has bounded its size."""
     return parse_json(await request.body())
 
 

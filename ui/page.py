@@ -79,7 +79,7 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
         "i18n": gradio_translations(),
         "favicon_path": str(LOGO),
         "footer_links": [],
-        "max_file_size": 1,  # files travel on the wire, so nothing may be uploaded
+        "max_file_size": 1,  # files travel in calls, so nothing may be uploaded
     }
     return Page(blocks, launch_options, store, feedback)
 

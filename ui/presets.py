@@ -1,4 +1,4 @@
-"""The presets' end of the wire. A visitor's own stay in their browser."""
+"""What the page asks about presets. A visitor's own stay in their browser."""
 
 from collections.abc import Mapping
 from dataclasses import asdict

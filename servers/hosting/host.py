@@ -51,7 +51,7 @@ class Host:
             ws_per_message_deflate=False,  # a few bytes a frame: it would only cost CPU
             ws_ping_timeout=options.stall_timeout,
             lifespan="off",
-            proxy_headers=False,  # the guard decides whose to believe
+            proxy_headers=False,  # our middleware decides whose to believe
             server_header=False,
             access_log=False,
             log_config=None,

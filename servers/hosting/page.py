@@ -60,7 +60,7 @@ def add_page(api: FastAPI, blocks: gr.Blocks, page_options: Mapping[str, Any]) -
 
 
 async def _name_of(request: Request) -> str:
-    """Becomes `gr.Request.username`. Whoever gets this far has passed the guard."""
+    """Becomes `gr.Request.username`. Whoever gets this far has passed the sign-in."""
     return str(request.scope[USER])
 
 

@@ -122,7 +122,7 @@ class _Session:
                 raise InvalidRequest(f"The id {taken!r} is in use by a running reply.", "id")
             if frame.get("type") != "generate":
                 raise InvalidRequest('type is "generate" or "cancel".', "type")
-            # The gate frees a place when the model is done; here it stays until the client reads.
+            # Admission frees a place when the model is done; here it stays until it is read.
             if len(self._cancels) >= (limit := self.catalog.admission.max_streams):
                 raise Busy(f"This connection has {limit} replies open, the limit (--max-streams).")
             ask = validate(Generate, frame)

@@ -43,7 +43,8 @@ class PageOptions(FeedbackOptions, LabOptions):
     store_conversations: bool = True
     """Keep conversations in the data folder. Otherwise they are held in memory for an hour."""
     keep_days: float | None = Field(default=None, gt=0)
-    """Days after which an untouched conversation is deleted: never, or 7 on a shared app."""
+    """Days after which any untouched conversation is deleted, old ones included. Without it, only
+    those begun on a shared app are, after 7."""
 
     @property
     def prompts(self) -> list[str]:

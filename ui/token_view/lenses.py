@@ -1,4 +1,4 @@
-"""The lens's end of the wire: scores a window once, and keeps it while its visitor drags dials."""
+"""The lens's server side: scores a window once, and keeps it while its visitor drags dials."""
 
 import asyncio
 import hashlib
