@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tokendial.core.errors import SettingsError
 from tokendial.storage.connections import connect, transaction
-from tokendial.storage.errors import Damaged
+from tokendial.storage.errors import Damaged, is_damage
 
 log = logging.getLogger(__name__)
 Statements = Sequence[str]
@@ -62,15 +62,15 @@ def migrate(db: sqlite3.Connection, schema: Schema, path: Path) -> None:
         elif not found:
             schema.apply(db)
     if backup.exists():  # also after a kill between the commit and this check
-        _require_intact(db)
-        backup.unlink(missing_ok=True)
+        _keep_or_restore(db, backup)
         log.info("%s is now in format %d.", path, schema.latest)
 
 
 def _migrate_with_backup(
     db: sqlite3.Connection, schema: Schema, path: Path, found: int, backup: Path
 ) -> None:
-    _require_intact(db)
+    if not _is_intact(db):
+        raise Damaged("database disk image is malformed")
     try:
         backup.unlink(missing_ok=True)
         backup.touch(mode=0o600)
@@ -87,10 +87,22 @@ def _migrate_with_backup(
         raise
 
 
-def _require_intact(db: sqlite3.Connection) -> None:
-    (verdict,) = db.execute("PRAGMA integrity_check(1)").fetchone()
-    if verdict != "ok":
-        raise Damaged("database disk image is malformed")
+def _keep_or_restore(db: sqlite3.Connection, backup: Path) -> None:
+    if not (intact := _is_intact(db)):
+        with closing(connect(backup)) as copy:
+            copy.backup(db)
+    backup.unlink(missing_ok=True)
+    if not intact:
+        raise sqlite3.IntegrityError("the migration's result was damaged, so it was undone")
+
+
+def _is_intact(db: sqlite3.Connection) -> bool:
+    try:
+        return bool(db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+    except sqlite3.DatabaseError as failure:
+        if is_damage(failure):
+            return False
+        raise
 
 
 def _row_counts(db: sqlite3.Connection) -> dict[str, int]:

@@ -10,10 +10,9 @@ from dataclasses import replace
 
 import pytest
 
-from tokendial.storage import migrations
 from tokendial.storage.conversations.schema import SCHEMA as CONVERSATIONS
 from tokendial.storage.database import Database
-from tokendial.storage.errors import Damaged, StorageError
+from tokendial.storage.errors import StorageError
 from tokendial.storage.feedback.store import SCHEMA as FEEDBACK
 from tokendial.storage.migrations import Schema
 
@@ -83,18 +82,16 @@ Database(pathlib.Path({str(path)!r}), schema(dying()))"""
     assert on_disk(path) == (2, [("a", "A"), ("b", "B")], [])
 
 
-def test_the_copy_stays_until_the_result_has_been_checked(path, monkeypatch):
-    def fail_once_migrated(db):
-        if db.execute("PRAGMA user_version").fetchone() == (2,):
-            raise Damaged("malformed")
-
-    with monkeypatch.context() as patch:
-        patch.setattr(migrations, "_require_intact", fail_once_migrated)
-        with pytest.raises(Exception, match="is damaged"):
-            Database(path, schema(SECOND))
-    assert on_disk(path.with_name("notes.sqlite.before-migration"))[:2] == (1, [("a",), ("b",)])
-    Database(path, schema(SECOND)).close()
-    assert on_disk(path)[2] == []
+def test_a_damaged_result_is_replaced_by_the_copy(path, caplog):
+    damaging = (
+        "CREATE INDEX by_text ON notes (text)",
+        "PRAGMA writable_schema = 1",
+        "DELETE FROM sqlite_master WHERE name = 'by_text'",  # its page now belongs to nothing
+        "PRAGMA writable_schema = RESET",
+    )
+    Database(path, schema(SECOND, damaging)).close()
+    assert "it was undone" in caplog.text
+    assert on_disk(path) == (1, [("a",), ("b",)], [])
 
 
 @pytest.mark.parametrize("real", [CONVERSATIONS, FEEDBACK], ids=lambda real: real.name)
