@@ -5,6 +5,8 @@ from tests.support.prompts import Alphabet
 from tokendial.core.text.detokenizer import Detokenizer
 
 TOKENS = Alphabet("<think>", "<|end|>")
+LACKING = frozenset(b"\x04\x06\x13\x14\x16\x1d\xf1\xf2")
+"""The bytes of UTF-8 for which the real vocabulary has no token."""
 
 
 def stream(tokenizer, ids, **options):
@@ -12,11 +14,11 @@ def stream(tokenizer, ids, **options):
     return [detokenizer.feed(token) for token in ids]
 
 
-@given(text=st.text() | st.text("汉字👩‍👩‍👧é a\n\0"))
+@given(text=st.text() | st.text("汉字👩‍👩‍👧é a\n\0\ufffd\x04\U00040000"))
 def test_a_real_vocabulary_streams_any_text_back(llama, text):
     ids = llama.tokenizer.encode(text, controls=False)
-    whole = llama.tokenizer.decode(ids)  # its vocabulary lacks a few bytes
-    assert "".join(stream(llama.tokenizer, ids)) == whole or "\ufffd" in whole
+    spelt = "".join(character for character in text if LACKING.isdisjoint(character.encode()))
+    assert "".join(stream(llama.tokenizer, ids)) == spelt
 
 
 @given(st.text())
