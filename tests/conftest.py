@@ -1,5 +1,6 @@
 """Fixtures that the whole suite shares: the real 135M model, on each local engine."""
 
+import gc
 import os
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from hypothesis import HealthCheck, settings
 from tests.support.models import SMALL
 from tokendial.engines import open_engine
 
-pytest_plugins = ["tests.support.app"]
+pytest_plugins = ["tests.support.app", "tests.support.skips", "tests.support.tiers"]
 
 # `--hypothesis-profile=fuzz --hypothesis-seed=N` runs the same properties for longer.
 settings.register_profile(
@@ -24,6 +25,15 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 
+def pytest_configure():
+    """Two workers share the cores, and a library's threads spin while they wait for one."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection walks all of torch, transformers and Gradio
+
+
 @pytest.fixture(scope="session")
 def data_dir():
     """Kept between runs, so that the model is converted once."""
@@ -34,6 +44,15 @@ def data_dir():
 def engine_options(data_dir):
     """One thread: tests run beside browsers and servers, and waiting threads spin."""
     return {"data_dir": data_dir, "threads": 1, "context": 1024, "parallel": 4}
+
+
+@pytest.fixture(scope="session")
+def tiny_llama(tmp_path_factory):
+    """The folder of a random model, for where the weights do not matter. It loads at once."""
+    from tests.support.tiny_models import save, tiny_model  # torch takes seconds to import
+
+    model = tiny_model(hidden_size=256, intermediate_size=256, vocab_size=1000)
+    return save(model, tmp_path_factory.mktemp("tiny-llama"))
 
 
 @pytest.fixture(scope="session")

@@ -141,6 +141,7 @@ def read_until(process, text):
     return lines
 
 
+@pytest.mark.slow
 def test_it_prints_its_addresses_opens_the_page_and_ends_on_ctrl_c_in_mid_reply(data_dir, tmp_path):
     opened = tmp_path / "opened"
     (browser := tmp_path / "browser").write_text(f'#!/bin/sh\necho "$1" > "{opened}"\n')
@@ -172,6 +173,7 @@ def test_it_prints_its_addresses_opens_the_page_and_ends_on_ctrl_c_in_mid_reply(
         assert process.stdout.read() == ""  # no traceback, and no prompt
 
 
+@pytest.mark.slow
 def test_sigterm_ends_it_while_the_model_hangs_in_loading(tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mute:
         model = f"--model=openai:http://127.0.0.1:{mute.getsockname()[1]}/v1"

@@ -2,10 +2,14 @@
 
 import asyncio
 
+import pytest
+
 from benchmarks.crowd.clients import crowd
 from benchmarks.crowd.protocols import PROTOCOLS, record_page_event
 from tests.support import programs
 from tests.support.app import eventually
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_unruly_crowd_gets_whole_replies_or_clear_refusals(start_app):

@@ -10,6 +10,8 @@ from tests.servers.clients import TIMEOUT, frames_until_done, generate, text_of,
 from tests.support.app import eventually, running
 from tests.support.models import SMALL
 
+pytestmark = pytest.mark.slow
+
 OTHER = f"llama.cpp:{SMALL}#f32"
 ENDLESS = {"prompt": "Once upon a time", "ignore_eos": True}
 COUNT = {"prompt": "1, 2, 3, 4, 5,", "max_tokens": 2, "temperature": 0}

@@ -42,6 +42,7 @@ def wheel(files, tmp_path_factory):
     return next(dist.glob("*.whl"))
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_module_and_static_file_and_nothing_else(files, wheel):
     with zipfile.ZipFile(wheel) as archive:
         held = {name for name in archive.namelist() if ".dist-info/" not in name}
@@ -49,6 +50,7 @@ def test_the_wheel_holds_every_module_and_static_file_and_nothing_else(files, wh
     assert held == expected, "See [tool.setuptools] in pyproject.toml"
 
 
+@pytest.mark.slow
 def test_the_installed_command_works_outside_the_checkout(wheel, tmp_path):
     python = venvs.borrowing(tmp_path, without=("*tokendial*",))
     venvs.run(python, "-m", "pip", "install", "--no-index", "--no-compile", wheel, cwd=tmp_path)

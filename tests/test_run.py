@@ -1,6 +1,7 @@
 """What `./run` decides. Its environment's Python is a script that only records its arguments."""
 
 import os
+import re
 import shutil
 import sys
 
@@ -10,7 +11,7 @@ from tests.support import venvs
 
 MAKE_VENV = """
 import pathlib, shutil, sys
-python = pathlib.Path(sys.argv[1], "bin", "python")
+python = pathlib.Path(sys.argv[-1], "bin", "python")
 python.parent.mkdir(parents=True, exist_ok=True)
 for name in ("python", "lint-imports"):
     shutil.copy(pathlib.Path(__file__).with_name("recorder"), python.with_name(name))
@@ -36,6 +37,13 @@ class Checkout:
         self._program(
             "nvidia-smi", f"#!/bin/sh\necho '| Driver Version: 1  CUDA Version: {cuda} |'"
         )
+
+    def add_installer(self, name, folder):
+        self._program(name, f"{RECORDER}/bin/mkdir -p '{self.root / folder}'")
+
+    def write(self, name, text):
+        (self.root / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.root / name).write_text(text)
 
     def run(self, *arguments, status=0, fail=""):
         """The calls that it made. Its output is kept in `output`."""
@@ -112,5 +120,51 @@ def test_every_check_runs_and_any_one_fails_the_whole(checkout):
         "lint-imports",
         "python -m pytest",
     ]
+    assert calls[-1].endswith("-m not slow")
     assert "Failed: ruff format." in checkout.output
     assert checkout.run("test", "-k", "stop")[1:] == ["python -m pytest -k stop"]
+
+
+def test_only_the_whole_suite_installs_the_peers_and_it_does_so_once(checkout):
+    checkout.write(".ci/tools/peer.txt", "peer==1")
+    checkout.add_installer("micromamba", ".venv/tools/conda")
+    assert not installs_of_tools(checkout.run("test"))
+
+    calls = checkout.run("test", "--all")
+    assert installs_of_tools(calls) == ["peer.txt", "micromamba"]
+    assert calls[-1].startswith("python -m pytest") and "slow" not in calls[-1]
+    assert checkout.run("test", "--all", "-k", "stop")[1:] == ["python -m pytest -k stop"]
+
+    checkout.write(".ci/tools/peer.txt", "peer==2")
+    assert installs_of_tools(checkout.run("test", "--all")) == ["peer.txt"]
+
+
+def test_a_peer_that_cannot_be_installed_is_left_out_whole(checkout):
+    checkout.write(".ci/tools/peer.txt", "peer==1")
+    assert "pytest" in checkout.run("test", "--all", fail="peer.txt")[-1]
+    assert list((checkout.root / ".venv" / "tools").iterdir()) == []
+
+
+def test_node_tools_are_installed_for_tests_and_never_for_the_app(checkout):
+    checkout.write("package-lock.json", "{}")
+    for name in ("node", "npm"):
+        checkout.add_installer(name, "node_modules")
+    assert not installs_of_tools(checkout.run())
+    assert installs_of_tools(checkout.run("test")) == ["npm"]
+    assert not installs_of_tools(checkout.run("test"))
+
+
+def installs_of_tools(calls):
+    return re.findall(r"^npm|^micromamba|peer\.txt$", "\n".join(calls), re.M)
+
+
+def test_editors_get_links_that_follow_the_source_and_hold_no_loop(checkout):
+    links = checkout.root / ".venv" / "links" / "tokendial"
+    checkout.write("old.py", "")
+    checkout.run()
+    checkout.write("engines/new.py", "")
+    assert (links / "engines" / "new.py").samefile(checkout.root / "engines" / "new.py")
+
+    (checkout.root / "old.py").rename(checkout.root / "renamed.py")
+    checkout.run()
+    assert sorted(link.name for link in links.iterdir()) == ["engines", "renamed.py"]

@@ -28,7 +28,7 @@ jobs:
             ~/.cache/huggingface
             ~/.cache/tokendial
           key: linux-${{ hashFiles('tests/support/models.py', 'engines/llamacpp/wheels.py') }}
-      - run: ./run test
+      - run: ./run test --all
 
   smoke:
     strategy:
@@ -43,5 +43,5 @@ jobs:
         with:
           python-version: "3.12"
           cache: pip
-      - run: python run test tests/core tests/settings tests/test_smoke.py
+      - run: python run test tests/core tests/lab tests/settings tests/test_smoke.py
       - run: python run doctor

@@ -8,15 +8,17 @@ from tokendial.commands import main
 
 
 @pytest.fixture
-def sweep(data_dir, tmp_path, monkeypatch):
+def sweep(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    exact = ["--model", f"llama.cpp:{SMALL}#f32", "--dtype", "float32", "--context", "256"]
-    return lambda *flags: main(["sweep", *exact, "--threads=1", f"--data-dir={data_dir}", *flags])
+    return lambda *flags: main(["sweep", "--dtype=float32", "--context=256", "--threads=1", *flags])
 
 
-def test_each_cell_equals_that_single_run(sweep, exact_llama, tmp_path, capsys):
+@pytest.mark.slow
+def test_each_cell_equals_that_single_run(sweep, exact_llama, data_dir, tmp_path, capsys):
+    model = f"--model=llama.cpp:{SMALL}#f32", f"--data-dir={data_dir}"
     flags = "--vary temperature=0.5,1.4 --vary top-k=0,3 --seeds 2 --set max_tokens=8 --set seed=40"
-    assert sweep(*flags.split(), "--prompt", "Name a fruit.", "--out=r.json", "--out=r.csv") == 0
+    outputs = "--out=r.json", "--out=r.csv"
+    assert sweep(*model, *flags.split(), "--prompt", "Name a fruit.", *outputs) == 0
 
     replies = json.loads((tmp_path / "r.json").read_text(encoding="utf-8"))["replies"]
     assert len(replies) == 8
@@ -34,9 +36,10 @@ def test_each_cell_equals_that_single_run(sweep, exact_llama, tmp_path, capsys):
     assert "leaves the baseline at token" in shown
 
 
-def test_a_prompt_that_does_not_fit_fails_alone(sweep, tmp_path, capsys):
+def test_a_prompt_that_does_not_fit_fails_alone(sweep, tiny_llama, tmp_path, capsys):
     (tmp_path / "p.txt").write_text("Hi\n" + "word " * 300, encoding="utf-16")
-    assert sweep("--vary=top_k=1", "--set=max_tokens=2", "--preset=precise", "--prompts=p.txt") == 1
+    flags = "--vary=top_k=1", "--set=max_tokens=2", "--preset=precise", "--prompts=p.txt"
+    assert sweep(f"--model=llama.cpp:{tiny_llama}", "--data-dir=data", *flags) == 1
     shown = capsys.readouterr()
     assert "1 of 2 replies failed: The prompt is" in shown.err
     assert "1/1" in shown.out

@@ -11,6 +11,8 @@ from tests.support.app import running
 from tests.support.browser import browser, new_page, visit  # noqa: F401
 from tests.support.models import SMALL
 
+pytestmark = pytest.mark.slow
+
 QUESTION = "Name the capital of France."
 MESSAGES = [{"role": "user", "content": QUESTION}]
 

@@ -1,3 +1,4 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import ChatPage
@@ -10,6 +11,7 @@ OPEN = """url => new Promise(done => {
 })"""
 
 
+@pytest.mark.quick
 def test_a_visitor_signs_in_chats_and_reads_the_api_docs(
     start_app, script_kind, scripted, new_page
 ):

@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 
 TOOLS = Path(sys.prefix) / "tools"
-"""`.ci/run` gives each program that is not a system package an environment of its own here."""
+"""`./run test --all` gives each peer an environment of its own here."""
+NODE_TOOLS = Path(__file__).parents[2] / "node_modules"
+FROM_CONDA = "run `./run test --all` with micromamba on the path"
 
 
 def find(*names: str, hint: str) -> str:
@@ -24,7 +26,16 @@ def tool_python(name: str) -> str:
     for path in (TOOLS / name / "bin" / "python", TOOLS / name / "Scripts" / "python.exe"):
         if path.exists():
             return str(path)
-    pytest.skip(f"{name} is not installed: .ci/run sets it up in {TOOLS / name}")
+    pytest.skip(f"{name} is not installed: run `./run test --all`, which installs it if pip can")
+
+
+def npm() -> str:
+    """npm, once it has installed the tools of package.json."""
+    if not (shutil.which("node") and (path := shutil.which("npm"))):
+        pytest.skip("Node.js is not installed: install version 20 or newer, with npm")
+    if not NODE_TOOLS.exists():
+        pytest.skip("the tools of package.json are not installed: run `npm ci`")
+    return path
 
 
 def chromium() -> str:
@@ -34,9 +45,9 @@ def chromium() -> str:
         "google-chrome",
         "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome",
         r"C:\Program Files\Google\Chrome\Application\chrome.exe",
-        hint="install Chromium or Chrome",
+        hint="install Chromium or Chrome, as with `apt install chromium`",
     )
 
 
 def llama_server() -> str:
-    return find("llama-server", hint="install llama.cpp from conda-forge or Homebrew")
+    return find("llama-server", hint=f"{FROM_CONDA}, or `brew install llama.cpp`")

@@ -28,6 +28,8 @@ from tests.support.app import eventually
 from tests.support.browser import ChatPage
 from tests.support.models import SMALL
 
+pytestmark = pytest.mark.slow
+
 QUESTION = "What is the capital of France?"
 
 
@@ -79,7 +81,7 @@ def started(*command, **options):
 @pytest.fixture(scope="module")
 def space(tmp_path_factory):
     """Its public address, and the certificate to trust."""
-    nginx = programs.find("nginx", "/usr/sbin/nginx", hint="install nginx")
+    nginx = programs.find("nginx", "/usr/sbin/nginx", hint="`apt install nginx-light`")
     folder = tmp_path_factory.mktemp("space")
     publish_llama_cpp(folder / "index")
     (folder / "tokendial.toml").write_text(

@@ -99,6 +99,7 @@ def test_mirostat_follows_the_same_path(llama):
     lib.llama_sampler_free(theirs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("window", [12, 1000])
 @pytest.mark.parametrize("kind", ["penalties", "dry"])
 def test_penalties_over_a_text_that_repeats(llama, kind, window):

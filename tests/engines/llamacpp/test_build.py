@@ -108,6 +108,7 @@ def machine(tmp_path):
     return Machine(tmp_path)
 
 
+@pytest.mark.slow
 def test_a_prebuilt_wheel_is_the_default_engine_from_the_first_start(machine):
     machine.publish_wheel()
     with machine.app() as app:
@@ -115,6 +116,7 @@ def test_a_prebuilt_wheel_is_the_default_engine_from_the_first_start(machine):
     assert machine.builds == []
 
 
+@pytest.mark.slow
 def test_a_background_build_stops_with_the_app_resumes_and_needs_no_restart(machine):
     (machine.folder / "hold").touch()
     with machine.app() as app:
@@ -131,6 +133,7 @@ def test_a_background_build_stops_with_the_app_resumes_and_needs_no_restart(mach
     assert machine.builds == ["fresh at nice 19", "resumed at nice 19"]
 
 
+@pytest.mark.slow
 def test_the_selector_says_why_a_build_failed(machine):
     (machine.folder / "fail").write_text("a.cpp:1:10: fatal error: omp.h: No such file")
     with machine.app() as app:
@@ -146,6 +149,7 @@ def test_the_selector_says_why_a_build_failed(machine):
     assert "No CMAKE_CXX_COMPILER" in Path(output.partition("output is in ")[2].strip()).read_text()
 
 
+@pytest.mark.slow
 def test_asking_for_llama_cpp_waits_and_compiles_when_the_prebuilt_wheel_does_not_load(machine):
     machine.publish_wheel("raise OSError('libc.musl-x86_64.so.1: cannot open shared object file')")
     with machine.app("--engine", "llama.cpp") as app:

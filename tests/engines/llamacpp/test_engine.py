@@ -24,8 +24,8 @@ def test_greedy_tokens_are_those_of_the_librarys_own_generation(exact_llama, dat
     theirs.close()
 
 
-def test_the_tokenizer_outlives_the_weights(engine_options):
-    with open_engine(f"llama.cpp:{SMALL}", **engine_options) as engine:
+def test_the_tokenizer_outlives_the_weights(tiny_llama, tmp_path):
+    with open_engine(f"llama.cpp:{tiny_llama}", data_dir=tmp_path, threads=1) as engine:
         before = engine.tokenizer.encode("still here", controls=False)
     assert engine.tokenizer.encode("still here", controls=False) == before
 

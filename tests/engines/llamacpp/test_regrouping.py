@@ -2,7 +2,6 @@ from contextlib import closing
 
 import numpy as np
 
-from tests.support.models import SMALL
 from tokendial.engines import EngineOptions
 from tokendial.engines.llamacpp import regrouping
 from tokendial.engines.llamacpp.backend import LlamaBackend
@@ -12,10 +11,10 @@ from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.progress import silent
 
 
-def last_logits(data_dir):
+def last_logits(folder, data_dir):
     """Three replies to one shared prompt, which fill the cache. One is rewound on the way."""
     options = EngineOptions(data_dir=data_dir, threads=1, device="cpu")
-    model = GgufModel(fetch_gguf(SMALL, options, silent), n_gpu_layers=0)
+    model = GgufModel(fetch_gguf(str(folder), options, silent), n_gpu_layers=0)
     plan = CachePlan(context=256, capacity=256, slots=3)
     with closing(LlamaBackend(model, plan, options, 0)) as backend:
         backend._tuner = None  # its kernels round differently
@@ -34,10 +33,10 @@ def last_logits(data_dir):
         return rows.copy()
 
 
-def test_moving_cached_tokens_changes_no_logit(data_dir, monkeypatch):
+def test_moving_cached_tokens_changes_no_logit(tiny_llama, tmp_path, monkeypatch):
     moves, lay = [], regrouping.Regrouper._lay
     monkeypatch.setattr(regrouping.Regrouper, "_lay", lambda *a: moves.append(lay(*a)))
-    regrouped = last_logits(data_dir)
+    regrouped = last_logits(tiny_llama, tmp_path)
     assert len(moves) == 3 * 5
     monkeypatch.setattr(regrouping, "RUN", 1000)
-    np.testing.assert_array_equal(regrouped, last_logits(data_dir))
+    np.testing.assert_array_equal(regrouped, last_logits(tiny_llama, tmp_path))

@@ -9,8 +9,8 @@ PROMPTS = ["The capital of France is", "def fibonacci(n):", "你好，世界 �
 
 
 def evict(engine):
-    """Fill every slot with something else."""
-    fillers = [Request([100 + slot] * 40, prefill_only=True) for slot in range(16)]
+    """Fill every slot with something else. Requests of one owner would share a slot."""
+    fillers = [Request([100 + slot] * 2, prefill_only=True, owner=str(slot)) for slot in range(16)]
     for stream in [engine.stream(filler) for filler in fillers]:
         stream.reply()
 
@@ -18,7 +18,9 @@ def evict(engine):
 def test_batched_equals_single(exact_engine):
     single = [exact_engine.generate(prompt, sampling=GREEDY).ids for prompt in PROMPTS]
     evict(exact_engine)
-    assert [reply.ids for reply in exact_engine.generate(PROMPTS, sampling=GREEDY)] == single
+    batched = exact_engine.generate(PROMPTS, sampling=GREEDY)
+    assert [reply.finish.usage.cached_tokens for reply in batched] == [0] * len(PROMPTS)
+    assert [reply.ids for reply in batched] == single
 
 
 def test_cached_equals_cold(exact_engine):

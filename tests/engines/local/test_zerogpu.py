@@ -16,6 +16,8 @@ from tokendial.core.events import Token
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 
+pytestmark = pytest.mark.slow
+
 
 class DeviceApi(BaseHTTPRequestHandler):
     def do_POST(self):

@@ -32,6 +32,7 @@ def generate(model, prompt):
     return [token for token in made[0, len(prompt) :].tolist() if token != end]
 
 
+@pytest.mark.slow
 def test_a_chat_gets_the_tokens_of_generate(exact_transformers, data_dir):
     folder = folder_of(SMALL, data_dir)
     model = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
@@ -43,6 +44,7 @@ def test_a_chat_gets_the_tokens_of_generate(exact_transformers, data_dir):
         assert [id for id in reply.ids if id != tokenizer.eos_token_id] == generate(model, prompt)
 
 
+@pytest.mark.slow
 def test_gpt2_continues_a_batch_as_generate_continues_each(engine_options, data_dir):
     model = AutoModelForCausalLM.from_pretrained(folder_of(NO_TEMPLATE, data_dir))
     prompts = ["The capital of France is", "def add(a, b):"]

@@ -205,6 +205,7 @@ def test_endpoints_keep_the_prefix_and_answer(url, sign_in):
     assert not Axe().run(chat.page, context=".api").response["violations"]
 
 
+@pytest.mark.quick
 def test_an_open_app_offers_its_other_ports_and_an_example_that_runs(app, visit, run):
     chat = visit(app.url, permissions=CLIPBOARD)
     chat.set_dials(max_tokens=3)

@@ -44,6 +44,7 @@ def upload(chat, where, name, data):
     chat.view.locator(f"{where} input[type=file]").set_input_files(file)
 
 
+@pytest.mark.quick
 def test_markdown_is_drawn_and_hostile_text_stays_text(chat):
     hostile = (
         '<img src="http://example.com/a" onerror="alert(1)"> ![b](http://example.com/b) __i18n__'
@@ -67,6 +68,7 @@ def test_markdown_is_drawn_and_hostile_text_stays_text(chat):
     assert parrot.requests[-1].template_options == {"enable_thinking": False}
 
 
+@pytest.mark.quick
 def test_edit_retry_and_undo_keep_branches_across_a_reload(chat):
     chat.say("one")
     chat.set_dials(temperature=1.5)
@@ -201,6 +203,7 @@ def test_live_mode_answers_a_pause_and_gives_way(chat):
     assert "899" not in said
 
 
+@pytest.mark.quick
 def test_conversations_are_renamed_found_exported_imported_and_deleted(chat):
     chat.say("apples")
     chat.button("New chat").click()

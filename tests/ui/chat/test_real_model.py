@@ -5,6 +5,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
+import pytest
 from gradio_client import Client
 from playwright.sync_api import expect
 from websockets.sync.client import connect
@@ -33,6 +34,18 @@ def keep_asking(ask, app, done):
     while not done.is_set():
         replies.append(ask(app))
     return replies
+
+
+@pytest.mark.quick
+def test_one_conversation_goes_on_from_one_engine_to_the_other(start_app, visit):
+    chat = visit(start_app().url)
+    chat.set_dials(max_tokens=8, temperature=0)
+    assert "Paris" in chat.say("Name the capital of France.")
+    expect(chat.facts).to_contain_text("llama.cpp")
+    chat.choose(f"transformers:{SMALL}")
+    chat.set_dials(max_tokens=8, temperature=0)
+    assert "Rome" in chat.say("And of Italy?")
+    expect(chat.facts).to_contain_text("transformers")
 
 
 def test_chat_slide_stop_switch_and_reset_while_programs_stream(start_app, visit):

@@ -76,6 +76,7 @@ def test_the_keyboard_reaches_any_token_and_typed_text_stays_text(chat):
     expect(open_lens(squid)).to_contain_text("of one character")
 
 
+@pytest.mark.quick
 def test_dragging_a_dial_redraws_the_lens_without_the_model_and_predicts_the_reply(lab, chat):
     original = texts(chat.tokens)
     lens = open_lens(chat.tokens.nth(1))

@@ -31,6 +31,7 @@ def check(function):
     jsonschema.validate(json.loads(function.arguments), schema)
 
 
+@pytest.mark.slow
 def test_fifty_of_fifty_replies_at_temperature_one_fit_the_schema(exact_engine):
     sampling = Sampling(temperature=1, seed=1, max_tokens=60)
     requests = [Request(chat("A pet?"), sampling, json_schema=PET, choice=n) for n in range(50)]
