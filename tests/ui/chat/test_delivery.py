@@ -8,12 +8,15 @@ from tokendial.engines.catalog import Catalog
 from tokendial.engines.options import CatalogOptions
 from tokendial.ui.chat.delivery import in_slices
 from tokendial.ui.rpc import Call
+from tokendial.ui.visitor import Visitor
 
 
 def test_a_duplex_model_is_fed_silence_until_it_falls_silent(tmp_path):
     async def hear(catalog):
         reply, request = Reply(), Request([Message("user", "hello")])
-        async for events in in_slices(catalog, "parrot:a", request, Call("ada", "ada", {})):
+        async for events in in_slices(
+            catalog, "parrot:a", request, Call(Visitor("ada", "ada", local=False), {})
+        ):
             for event in events:
                 reply.add(event)
         return reply

@@ -5,6 +5,7 @@ import pytest
 from tokendial.core import InvalidRequest
 from tokendial.ui.rpc import Call
 from tokendial.ui.token_view.lenses import WINDOWS_A_CLIENT, Lenses
+from tokendial.ui.visitor import Visitor
 
 WINDOW = 2 * 4 * 49_152
 
@@ -13,7 +14,7 @@ def asking(lenses):
     async def look(owner, token, changes=None, **more):
         replay = {"model": "", "prompt_ids": [1], "ids": [token, 5], **(changes or {})}
         args = {"replay": replay, "index": 0, "dials": {}, **more}
-        return await lenses.look(Call(owner=owner, client="one network", args=args))
+        return await lenses.look(Call(Visitor(owner, "one network", local=False), args))
 
     return look
 
