@@ -48,7 +48,9 @@ def test_one_accent_at_the_end_of_a_long_file_is_kept():
     [
         ("plain\ncafé au lait", "Windows-1252"),
         ("What’s the “best” way — really?\nIt costs €5.\n", "Windows-1252"),
+        ("café", "Windows-1252"),
         ('title = "你好世界"\n', "GBK"),
+        ("prompt\n中国的首都是哪里？\n", "GBK"),
         ("空はなぜ青いのですか？\n", "Shift-JIS"),
         (TEXT, "UTF-16LE"),
         (TEXT, "UTF-16BE"),
@@ -66,7 +68,7 @@ def test_the_notice_goes_to_the_log_unless_it_is_asked_for(caplog):
 
 
 def test_another_legacy_encoding_is_refused_when_it_comes_out_garbled():
-    with pytest.raises(InvalidRequest, match=r"not text in a known encoding\. Save it as UTF-8"):
+    with pytest.raises(InvalidRequest, match=r"in a known encoding\. Save it as UTF-8"):
         read("Почему небо голубое?".encode("cp1251"))
 
 
