@@ -3,7 +3,12 @@
 import os
 import re
 
-_START = re.compile(r"(?<![\w:/\\.~*>)\]])(?:~|[A-Za-z]:)?[\\/]+(?!v\d/)")  # /v1/ is a route
+_START = re.compile(
+    r"""(?<![\w/\\.~*>)\]]) (?!(?<=:)//)  # not within a word, a name or a URL
+    (?: file:// | ~ | [A-Za-z]: )? [\\/]+
+    (?!v\d/)  # /v1/ is a route""",
+    re.VERBOSE,
+)
 _FOLDER = re.compile(r"[^\\/\n]{1,255}[\\/]+")
 
 

@@ -83,9 +83,7 @@ class Database:
             with transaction(db, writing=True):
                 yield db
             if erasing:
-                # The write-ahead log holds earlier states of each page until it is emptied.
-                with suppress(sqlite3.OperationalError):  # the change itself is made
-                    db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+                self._empty_log(db)
 
     def close(self) -> None:
         with self._lock:
@@ -103,6 +101,12 @@ class Database:
             except (OSError, sqlite3.Error) as failure:
                 cause = cause_of(failure) + self._recover(failure)
                 raise StorageError(f"The {self._schema.name} failed: {cause}") from failure
+
+    def _empty_log(self, db: sqlite3.Connection) -> None:
+        """The write-ahead log holds earlier states of each page until it is emptied."""
+        with suppress(sqlite3.OperationalError):  # the change itself is made
+            if db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                log.warning("Deleted text stays in %s-wal while another program reads.", self._path)
 
     def _open(self) -> sqlite3.Connection:
         if self._path is None:

@@ -1,6 +1,8 @@
 """A database's formats, and the numbered migrations that lead from each to the next."""
 
 import logging
+import math
+import shutil
 import sqlite3
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -59,22 +61,30 @@ def migrate(db: sqlite3.Connection, schema: Schema, path: Path) -> None:
         found = schema.format_of(db, path)
         if 0 < found < schema.latest:
             _migrate_with_backup(db, schema, path, found, backup)
-        elif not found:
-            schema.apply(db)
+        else:
+            schema.apply(db, found)
+            # SQLite may have opened the file read-only without a word, and only a write tells.
+            db.execute(f"PRAGMA user_version = {schema.latest}")
     if backup.exists():  # also after a kill between the commit and this check
         _keep_or_restore(db, backup)
-        log.info("%s is now in format %d.", path, schema.latest)
 
 
 def _migrate_with_backup(
     db: sqlite3.Connection, schema: Schema, path: Path, found: int, backup: Path
 ) -> None:
+    backup.unlink(missing_ok=True)
+    if (size := path.stat().st_size) > shutil.disk_usage(path.parent).free:
+        raise sqlite3.OperationalError(
+            f"its upgrade needs {math.ceil(size / 1e6)} MB for a temporary copy. Free some "
+            "space on the app's disk, and try again"
+        )
+    log.warning("Upgrading %s from format %d to %d.", path, found, schema.latest)
     if not _is_intact(db):
         raise Damaged("database disk image is malformed")
     try:
-        backup.unlink(missing_ok=True)
         backup.touch(mode=0o600)
         with closing(connect(path)) as original, closing(connect(backup)) as copy:
+            copy.execute("PRAGMA journal_mode = OFF")
             original.backup(copy)
         before = _row_counts(db)
         schema.apply(db, found)

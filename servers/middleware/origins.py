@@ -1,5 +1,6 @@
 """Keeps other sites from driving the app through its user's browser."""
 
+import logging
 import re
 import socket
 from collections.abc import Sequence
@@ -10,7 +11,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tokendial.servers.errors import Refusal, refuse
 from tokendial.servers.exposure import Exposure, is_loopback
+from tokendial.servers.scope import route_of
 
+log = logging.getLogger(__name__)
 _AUTHORITY = re.compile(r"(?:[a-z][a-z0-9+.-]*://)?(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::(\d{1,5}))?")
 _BEHIND_A_PROXY = "Behind a proxy, also name the proxy in --trusted-proxies."
 _PRIVATE_DOMAINS = (".local", ".lan", ".internal", ".home.arpa")
@@ -28,6 +31,7 @@ class Origins:
         self.app = app
         self.allowed = allowed
         self.exposure = exposure
+        self._warned = False
         self.names = {_split(origin)[0] for origin in allowed if "://" in origin}
         if exposure.shared:
             self.names.add(socket.gethostname().lower())
@@ -37,12 +41,29 @@ class Origins:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             await self.app(scope, receive, send)
-        elif refusal := self._check(Headers(scope=scope)):
+            return
+        headers = Headers(scope=scope)
+        if route_of(scope).startswith("/assets/"):
+            self._watch_for_lost_host(headers)
+        if refusal := self._check(headers):
             await refuse(refusal, scope, receive, send)
         elif self.exposure.shared or "*" in self.allowed or scope.get("method") != "GET":
             await self.app(scope, receive, send)
         else:
             await self.app(scope, receive, self._unframed(send))
+
+    def _watch_for_lost_host(self, headers: Headers) -> None:
+        """Only the page asks for its scripts. If it seems a stranger's, it stays blank or dead."""
+        origin, host = headers.get("origin", ""), headers.get("host", "")
+        if origin and _split(origin.lower()) != _split(host.lower()) and not self._warned:
+            self._warned = True
+            log.warning(
+                "The page was opened at %.100r, but its requests name the host %.100r, so it "
+                "cannot work. A proxy must pass on the Host header, with its port. In nginx: "
+                "proxy_set_header Host $http_host;",
+                origin,
+                host,
+            )
 
     def _check(self, headers: Headers) -> Refusal | None:
         host, origin = headers.get("host", "localhost").lower(), headers.get("origin", "").lower()

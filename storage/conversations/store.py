@@ -1,6 +1,7 @@
 """Everyone's conversations. Each query names the owner, so an id alone opens nothing."""
 
 import json
+import logging
 import sqlite3
 import time
 import zlib
@@ -15,6 +16,7 @@ from tokendial.storage.conversations.tree import Conversation, Node
 from tokendial.storage.database import SIZE, Database
 from tokendial.storage.errors import StorageError
 
+log = logging.getLogger(__name__)
 FILE = "conversations.sqlite"
 _ONE = "owner = :owner AND id = :id"
 _KEY = f"(SELECT key FROM conversations WHERE {_ONE})"
@@ -31,6 +33,7 @@ class Summary(NamedTuple):
     id: str
     title: str
     updated: float
+    expires: float | None
 
 
 class Limits(NamedTuple):
@@ -82,7 +85,7 @@ class Store:
         with self._database.reading() as db:
             db.create_function("holds", 1, lambda text: words.casefold() in text.casefold())
             rows = db.execute(
-                """SELECT id, title, updated FROM conversations AS c
+                """SELECT id, title, updated, expires FROM conversations AS c
                 WHERE owner = ? AND (holds(title) OR EXISTS (
                     SELECT 1 FROM messages WHERE conversation = c.key AND holds(content)))
                 ORDER BY updated DESC, key DESC LIMIT ?""",
@@ -109,8 +112,8 @@ class Store:
             removed = [{**where, "message": message} for message in before - found.nodes.keys()]
             db.executemany(f"DELETE FROM messages WHERE {_MESSAGE}", removed)
             if found.nodes:
-                values = {**where, "head": found.head}
-                db.execute(f"UPDATE conversations SET head = :head WHERE {_ONE}", values)
+                query = f"UPDATE conversations SET head = :head, title = :title WHERE {_ONE}"
+                db.execute(query, {**where, "head": found.head, "title": found.title})
             else:
                 db.execute(f"DELETE FROM conversations WHERE {_ONE}", where)
 
@@ -257,9 +260,14 @@ class Store:
         with suppress(StorageError):
             with self._database.reading() as db:
                 due = db.execute(f"SELECT 1 {expired}", deadline).fetchone()
-            if due and self._database.writable:
+            if due:
                 with self._database.writing(erasing=True) as db:
+                    lasting = db.execute(f"DELETE {expired} AND expires IS NULL", deadline).rowcount
                     db.execute(f"DELETE {expired}", deadline)
+                if lasting:
+                    log.warning(
+                        "--keep-days has deleted conversations with no expiry: %d.", lasting
+                    )
 
 
 def _load(db: sqlite3.Connection, owner: str, conversation: str) -> Conversation:

@@ -19,7 +19,7 @@ from tokendial.core.request import Request
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{8,32}$")]
 MAX_TITLE = 80
 MOVED_ON = "This conversation has gone on in another tab, so nothing was undone."
-OTHER_VERSION_GOES_ON = "Another version of this reply has later messages, so nothing was undone."
+OTHER_VERSION_GOES_ON = "Another version of this reply has later messages. Undo those first."
 
 
 def new_id() -> str:
@@ -89,7 +89,7 @@ class Conversation:
         self.nodes[node.id] = node
         self.head = node.id
         if not self.title:
-            self.title = title_from(node.content or " ".join(f.name for f in node.attachments))
+            self.title = _title_of(node)
         return node
 
     def node(self, node_id: str) -> Node:
@@ -131,6 +131,8 @@ class Conversation:
             raise InvalidRequest(MOVED_ON if on_show else OTHER_VERSION_GOES_ON)
         for each in doomed:
             del self.nodes[each]
+        if self.nodes and self.title == _title_of(node):
+            self.title = _title_of(next(iter(self.nodes.values())))
         if self.head not in self.nodes:
             self.head = node.parent
             if versions := self.children().get(node.parent):
@@ -164,6 +166,10 @@ class Conversation:
             json_schema=node.reply.json_schema,
             overflow="drop_oldest",
         )
+
+
+def _title_of(node: Node) -> str:
+    return title_from(node.content or " ".join(file.name for file in node.attachments))
 
 
 def title_from(text: str) -> str:

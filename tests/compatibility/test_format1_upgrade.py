@@ -65,13 +65,14 @@ def test_it_is_read_in_place_where_nothing_can_be_written(disk, spoil, capsys):
     assert not list(disk.path.glob("*migration*"))
 
 
-def test_a_disk_with_no_room_for_the_copy_is_read_in_place(disk):
+def test_a_disk_with_no_room_for_the_copy_is_read_in_place(disk, caplog):
     path = Path(shutil.copy(KEPT / DATABASE, disk.path))
     disk.fill()
     with (disk.path / "filler").open("r+b") as filler:
         filler.truncate(filler.seek(0, 2) - 40_000)  # enough to open it, and not to copy it
     with closing(Store(path)) as store:
         assert is_whole(store)
+    assert "its upgrade needs 1 MB" in caplog.text
     assert path.read_bytes() == (KEPT / DATABASE).read_bytes()
     assert not list(disk.path.glob("*migration*"))
 

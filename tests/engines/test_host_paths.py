@@ -26,6 +26,7 @@ SHARED = {"trusted_proxies": ["127.0.0.1"]}
         ("Cannot write ~/models/x: full, and/or gone", "Cannot write x: full, and/or gone"),
         (r"Cannot read C:\Users\ada\m.gguf.", "Cannot read m.gguf."),
         (r"[Errno 2] 'C:\\Users\\ada\\m.gguf'", "[Errno 2] 'm.gguf'"),
+        ("llama.cpp:/srv/ada/m.gguf or file:///srv/ada/m", "llama.cpp:m.gguf or m"),
         ("http://localhost:8080/api/x has no /v1/models or /props", None),
         ("acme/model has no </think> at 3 tok/s, 1 / 2", None),
     ],

@@ -47,14 +47,13 @@ def test_a_full_disk_fails_one_write_and_loses_nothing(path):
         assert store.load("ada", large.id) == large
 
 
-@pytest.mark.parametrize("killed", [False, True])
-def test_a_disk_that_cannot_be_written_is_read_and_written_again_later(path, disk, spoil, killed):
+@pytest.mark.parametrize("left", [[], ["-wal"], ["-wal", "-shm"]], ids=str)
+def test_a_disk_that_cannot_be_written_is_read_and_written_again_later(path, disk, spoil, left):
     with closing(Store(path)) as store:
         store.add_all("ada", [kept := branched()])
-        if killed:  # then the conversation is only in the log
-            shutil.copy(path, disk.path)
-            shutil.copy(f"{path}-wal", disk.path)
-    if not killed:
+        for suffix in left and ["", *left]:  # after a kill, the conversation is only in the log
+            shutil.copy(f"{path}{suffix}", disk.path)
+    if not left:
         shutil.copy(path, disk.path)
     spoil()
     with closing(Store(disk.path / path.name)) as store:

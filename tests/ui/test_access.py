@@ -3,8 +3,11 @@
 import hashlib
 import http.client
 import json
+import re
+import sqlite3
 import time
 from contextlib import closing
+from datetime import datetime
 from urllib.parse import urlsplit
 
 import pytest
@@ -14,7 +17,7 @@ from fastapi.testclient import TestClient
 from playwright.sync_api import expect
 
 from tests.support.app import running
-from tests.support.browser import ChatPage
+from tests.support.browser import PHONE, ChatPage
 from tests.support.page_client import PageClient, Refused
 from tests.ui import parrot
 from tokendial.app import mount
@@ -103,6 +106,13 @@ def test_the_refusal_of_a_public_name_tells_of_trusted_proxies(proxied):
         assert "--trusted-proxies" in requests.get(proxied.url, headers=headers).text
 
 
+def test_the_log_says_when_a_proxy_has_dropped_the_host(proxied, caplog):
+    requests.get(f"{proxied.url}/assets/a.js", headers={"Origin": SITE, "Host": SITE[8:]})
+    assert "Host header" not in caplog.text
+    requests.get(f"{proxied.url}/assets/a.js", headers={"Origin": SITE})
+    assert "must pass on the Host header" in caplog.text
+
+
 def test_a_visitor_behind_a_proxy_is_offered_nothing_of_the_owners(proxied, visit):
     PageClient(proxied.url).import_chat("The owner's")
     chat = visit(proxied.url, extra_http_headers={"X-Forwarded-For": "192.0.2.7"})
@@ -137,6 +147,22 @@ def test_one_shared_start_deletes_no_local_chat(data_dir, tmp_path, monkeypatch,
 class Clock:
     def __init__(self, now):
         self.time = lambda: now
+
+
+def test_a_local_app_gives_the_date_of_a_chat_that_will_expire(proxied, visit):
+    chat = visit(proxied.url)
+    owner = PageClient(
+        proxied.url, json.loads(chat.page.evaluate("localStorage['tokendial.visitor']"))
+    )
+    owner.import_chat("Kept")
+    expiring = owner.import_chat("Begun while shared")
+    with closing(sqlite3.connect(proxied.settings.data_dir / "conversations.sqlite")) as db, db:
+        noon = datetime(2099, 3, 4, 12).timestamp()
+        db.execute("UPDATE conversations SET expires = ? WHERE id = ?", [noon, expiring])
+    chat.reload()
+    expect(chat.view.locator(".td-expiry")).to_have_text(re.compile("deleted on Mar 4, 2099"))
+    for found in owner("chat.search"):
+        owner("chat.delete", conversation=found["id"])
 
 
 def test_a_shared_app_refuses_imports_past_its_quota(start_app):
@@ -186,3 +212,13 @@ def test_a_tab_that_missed_the_change_of_user_sends_nothing_as_the_new_one(with_
     ada.box.press("Enter")
     expect(ada.view.locator(".td-signed-out")).to_be_visible()
     assert "for my eyes" not in PageClient(with_users.url, auth=("bob", "word")).titles()
+
+
+def test_a_tab_whose_session_has_ended_is_cleared_and_its_draft_waits(with_users, new_page):
+    ada = sign_in(new_page(), with_users.url, "ada", "pass")
+    ada.box.press_sequentially("to be sent later")
+    ada.page.request.get(f"{with_users.url}/logout")
+    ada.page.evaluate("dispatchEvent(new Event('focus'))")
+    expect(ada.view.locator(".td-signed-out")).to_be_visible()
+    ada.page.set_viewport_size(PHONE)
+    expect(sign_in(ada.page, with_users.url, "ada", "pass").box).to_have_value("to be sent later")

@@ -13,6 +13,7 @@ from tokendial.core.files import read_saved_text
 from tokendial.storage.conversations import exchange
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Conversation, Id, title_from
+from tokendial.storage.errors import StorageError
 from tokendial.ui.chat.turn import MAX_TEXT
 from tokendial.ui.chat.views import conversation_view
 from tokendial.ui.rpc import Call, Json, Rpc
@@ -88,8 +89,11 @@ class History:
 
     def flip(self, call: Call) -> Json:
         asked = call.parse(_Message)
-        with self._store.editing(call.owner, asked.conversation) as conversation:
-            conversation.show(asked.message)
+        try:
+            with self._store.editing(call.owner, asked.conversation) as conversation:
+                conversation.show(asked.message)
+        except StorageError:  # on a full disk the choice cannot be kept, but it can be read
+            (conversation := self._load(call)).show(asked.message)
         return conversation_view(conversation)
 
     def undo(self, call: Call) -> Json:

@@ -25,11 +25,12 @@ def open_store(options: PageOptions, site: Site) -> Store:
 
 
 def describe_store(store: Store, site: Site) -> Json:
-    lifetime = store.retention.lifetime
+    lifetime, overrides = store.retention
     return {
         "on": store.path is not None,
         "fleeting": "SPACE_ID" in os.environ and not site.data_dir.is_relative_to("/data"),
         "days": lifetime and lifetime / DAY,
+        "all_expire": overrides,
     }
 
 

@@ -25,7 +25,7 @@ export async function mount({ element }) {
   };
   if (account.name) tools.append(h("span.td-user-name", t("Signed in as {name}", account)));
   tools.append(h("a.td-icon-button", { ...link, "aria-label": link.title, onclick: signOut }, icon("exit")));
-  // Where storage is blocked, only the server can say that someone else has signed in.
+  // Only the server can say that the session has ended.
   addEventListener("focus", () => call("ping").catch(() => {}));
 }
 

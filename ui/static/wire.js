@@ -35,8 +35,14 @@ export async function call(name, args = {}) {
   const { server } = await endOf(undefined).promise;
   const answer = await server.call({ name, args, ...sender }).catch(() => null);
   if (answer && "result" in answer) return answer.result;
-  if (answer?.account_changed) account.end();
+  if (answer ? answer.account_changed : await isSignedOut()) account.end();
   throw new Error(t(answer?.error ?? LOST));
+}
+
+/** Gradio does not say why a call failed. */
+async function isSignedOut() {
+  const answer = await fetch(`${window.gradio_config.root}/gradio_api/app_id`).catch(() => null);
+  return answer?.status === 401;
 }
 
 export const whoami = call("whoami").catch(() => ({}));

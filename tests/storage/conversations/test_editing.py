@@ -43,6 +43,17 @@ def test_undo_refuses_to_take_what_the_tab_never_showed(store):
     assert store.search("ada") == []
 
 
+@pytest.mark.parametrize(("renamed", "title"), [(None, "harmless"), ("Mine", "Mine")])
+def test_a_title_that_was_taken_from_an_undone_message_goes_with_it(store, renamed, title):
+    conversation = branched("my password")
+    shown = list(conversation.nodes)
+    conversation.add(Node(role="user", content="harmless"))
+    conversation.title = renamed or conversation.title
+    store.add_all("ada", [conversation])
+    undo(store, conversation, *shown)
+    assert store.search("ada")[0].title == title
+
+
 def test_another_apps_undo_waits_for_a_flip_to_be_stored(path, store):
     conversation = branched()
     kept = list(conversation.nodes)

@@ -50,9 +50,10 @@ def test_one_that_goes_on_in_a_local_app_is_kept(on_day):
     assert on_day(100, SHARED) == {"mine"}
 
 
-def test_a_lifetime_that_the_owner_asks_for_holds_for_every_conversation(on_day):
+def test_a_lifetime_that_the_owner_asks_for_holds_for_every_conversation(on_day, caplog):
     on_day(0, LOCAL, begin="mine")
     on_day(1, SHARED, begin="theirs")
     month = Retention(30, overrides=True)
     assert on_day(20, month) == {"mine", "theirs"}
     assert on_day(32, month) == set()
+    assert "deleted conversations with no expiry: 1" in caplog.text

@@ -25,6 +25,11 @@ def test_a_full_disk_is_explained_and_the_typed_text_survives(disk, start_app, v
     expect(chat.error).to_contain_text("disk is full")
     expect(chat.box).to_have_value(LONG)
 
+    chat.button("Reset").click()
+    chat.dialog.get_by_role("button", name="Reset").click()
+    expect(chat.view.locator(".td-toast")).to_contain_text("disk is full")
+    expect(chat.questions).to_have_text(["before"])
+
     disk.restore()
     assert chat.say("after") == "after"
     chat.reload()
@@ -39,7 +44,9 @@ def test_the_app_starts_and_stored_chats_can_be_read(data_dir, disk, spoil, capl
     with running(data_dir, **settings) as app:
         browser = PageClient(app.url, earlier.secret)
         assert browser.titles() == ["Stored"]
-        assert browser("chat.open", conversation=stored)["messages"][0]["text"] == "Stored"
+        (shown,) = browser("chat.open", conversation=stored)["messages"]
+        assert shown["text"] == "Stored"
+        assert browser("chat.flip", conversation=stored, message=shown["id"])["messages"] == [shown]
     assert "Nothing can be saved" in caplog.text
 
 

@@ -85,8 +85,9 @@ def test_the_manuals_demo_runs_and_its_feedback_outlasts_the_disk(
 ):
     """`app` has downloaded the model, which the stand-in hub does not offer."""
     example = re.search(r"```toml\n(.*?)```", MANUAL.read_text(encoding="utf-8"), re.DOTALL)[1]
+    extra = f'feedback_dataset = "{DATASET}"\nkeep_days = 3'
     monkeypatch.chdir(tmp_path)
-    Path("tokendial.toml").write_text(f'feedback_dataset = "{DATASET}"\n{example}', "utf-8")
+    Path("tokendial.toml").write_text(f"{extra}\n{example}", "utf-8")
     monkeypatch.setenv("TOKENDIAL_FEEDBACK_TOKEN", "hf_writer")
     here = ["--threads=1", "--port=0", "--api-port=off", "--ws-port=off", "--duplex-port=off"]
     monkeypatch.setattr(constants, "HF_HUB_CACHE", MODEL_CACHE)

@@ -46,8 +46,9 @@ class Chat extends Emitter {
   }
 
   async delete(id) {
-    if (id === this.id) await this.startNew();
+    if (id === this.id) await this.stop();
     await call("chat.delete", { conversation: id });
+    if (id === this.id) await this.startNew();
     this.emit("stored");
   }
 

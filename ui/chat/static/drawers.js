@@ -9,10 +9,10 @@ const ROOM_FOR = {
 };
 const buttons = {};
 const tab = () => document.getElementById("td-chat-tab");
-const isOpen = (name) => tab().hasAttribute(`data-${name}`);
+const isOpen = (name) => tab()?.hasAttribute(`data-${name}`);
 
 function show(name, open) {
-  tab().toggleAttribute(`data-${name}`, open);
+  tab()?.toggleAttribute(`data-${name}`, open);
   buttons[name]?.setAttribute("aria-expanded", open);
 }
 

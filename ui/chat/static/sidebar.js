@@ -48,7 +48,7 @@ const refresh = attempt(async () => {
   if (mine !== asked) return;
   const rows = found.map((each, i) => {
     const age = ageOf(each);
-    return [(i === 0 || age !== ageOf(found[i - 1])) && h("h2", age), row(each)];
+    return [(i === 0 || age !== ageOf(found[i - 1])) && h("h2", age), row(each), ownExpiry(each)];
   });
   const nothing = search.value ? t("Nothing matches.") : t("Your conversations will appear here.");
   fill(list, rows.length ? rows : h("p", nothing));
@@ -69,6 +69,13 @@ function row(conversation) {
   return h(".td-conversation",
     h("button", { onclick: open, "data-id": id, title }, title),
     iconButton("more", t("Rename, export or delete: {title}", { title }), () => manage(conversation)));
+}
+
+/** One that was begun on a shared app still expires where the others are kept. */
+function ownExpiry({ expires }) {
+  if (!expires || tokendial.data.storage.days) return null;
+  const date = new Date(expires * 1000).toLocaleDateString(navigator.language, { dateStyle: "medium" });
+  return h("p.td-expiry", t("Will be deleted on {date} unless you go on.", { date }));
 }
 
 function markCurrent() {
@@ -131,12 +138,14 @@ function strays() {
 }
 
 function whereKept(path) {
-  const { on, days, fleeting } = tokendial.data.storage;
+  const { on, days, fleeting, all_expire: all } = tokendial.data.storage;
+  const n = days && +days.toPrecision(3);
+  const expiry = all ? t("Deleted after {n} days without use.", { n }) : t("New chats are deleted after {n} days without use.", { n });
   const where = path ? t("Kept on this computer.") : t("Kept on this server, and shown only to you.");
   const words = [
     account.name && `${t("You are signed in as {name}.", account)} `,
     on ? where : t("Not saved: held in the server's memory for an hour."),
-    on && days && ` ${t("Deleted after {n} days without use.", { n: +days.toPrecision(3) })}`,
+    on && days && ` ${expiry}`,
     fleeting && ` ${t("A restart of this Space erases them.")}`,
     !saved.lasts && ` ${t("This browser blocks storage, so export a chat to keep it.")}`,
   ];
