@@ -29,9 +29,9 @@ class Parrot(Engine):
 
     def start(self, request, stream):
         requests.append(request)
-        threading.Thread(target=self._speak, args=(request, stream), daemon=True).start()
+        threading.Thread(target=self._speak, args=(request, stream, go_on), daemon=True).start()
 
-    def _speak(self, request, stream):
+    def _speak(self, request, stream, go_on):
         stream.put(Started(sampling=request.sampling))
         thought, _, answer = request.messages[-1].content.rpartition("|think|")
         if thought:
@@ -60,6 +60,12 @@ def open_model(source, options, report):
 
 def missing():
     return Obstacle("unavailable", "The dodo is extinct. Use the parrot.")
+
+
+def renew():
+    """A reply or a load that an earlier test left waiting must not take this test's release."""
+    global go_on
+    go_on = threading.Semaphore(0)
 
 
 @contextmanager

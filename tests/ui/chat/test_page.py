@@ -28,6 +28,11 @@ def _engines():
         yield
 
 
+@pytest.fixture(autouse=True)
+def _own_signal():
+    parrot.renew()
+
+
 @pytest.fixture(scope="module")
 def local(data_dir, _engines):
     with running(data_dir, model=MODELS) as app:
