@@ -342,4 +342,4 @@ def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_p
     expect(chat.dialog.locator("input")).to_have_count(0)
     assert "shared" in page.frames[1].evaluate(WIRE, ["add_model", {"model": "parrot:green"}])
     assert len(app.catalog.listings()) == 1
-    assert "页面已过期" in page.frames[1].evaluate(WIRE, ["chat.adopt", {}])
+    assert "只能在运行本应用的电脑上" in page.frames[1].evaluate(WIRE, ["chat.adopt", {}])
