@@ -80,7 +80,7 @@ def test_a_failure_in_mid_reply_names_no_folder(start_app, tmp_path, monkeypatch
         stream.put(Started(sampling=request.sampling))
         stream.fail(GenerationError(f"Could not read {tmp_path}/weights.bin."))
 
-    monkeypatch.setattr(parrot.Parrot, "_speak", fail)
+    monkeypatch.setattr(parrot.Parrot, "start", fail)
     with parrot.installed():
         told = "\n".join(messages(start_app(model=["parrot:grey"], **SHARED)))
     assert told.count("Could not read weights.bin.") == 2
