@@ -49,6 +49,7 @@ def run_pytest(tmp_path):
     return run
 
 
+@pytest.mark.slow
 def test_only_a_gpu_test_may_skip_on_a_complete_machine(run_pytest, tmp_path):
     (tmp_path / "test_module.py").write_text("import pytest; pytest.importorskip('absent')")
     options = "-n2 -p tests.support.no_skips --continue-on-collection-errors"
@@ -57,6 +58,7 @@ def test_only_a_gpu_test_may_skip_on_a_complete_machine(run_pytest, tmp_path):
     assert "Only a test marked gpu may skip here. Skipped: no Chromium" in output
 
 
+@pytest.mark.slow
 def test_a_run_ends_with_one_line_for_each_thing_that_is_missing(run_pytest):
     closing, *missing = run_pytest(SUITE, "-n2 -p tests.support.skips").splitlines()[-3:]
     assert " 5 skipped in " in closing
@@ -66,6 +68,7 @@ def test_a_run_ends_with_one_line_for_each_thing_that_is_missing(run_pytest):
     ]
 
 
+@pytest.mark.slow
 def test_a_test_that_needs_a_peer_or_a_browser_is_slow_unless_marked_quick(run_pytest):
     output = run_pytest(TIERS, "-p tests.support.tiers -m slow --collect-only -q")
     slow = [line.partition("::")[2] for line in output.splitlines() if "::" in line]

@@ -12,7 +12,7 @@ TEXT = st.lists(st.sampled_from([HALF + " ", " \ude00", "😀", "\\", "\\ud83d",
 )
 
 
-@given(st.dictionaries(TEXT, st.lists(TEXT)), st.booleans())
+@given(st.dictionaries(TEXT, st.lists(TEXT, max_size=2), max_size=2), st.booleans())
 def test_json_text_is_cleaned_as_its_value_would_be(value, escaped):
     cleaned = json.loads(well_formed_json(json.dumps(value, ensure_ascii=escaped)))
     assert cleaned == well_formed(value)

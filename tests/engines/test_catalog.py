@@ -42,6 +42,7 @@ def test_a_model_with_no_engine_is_offered_on_each_that_can_run_it(make):
     assert make(engine="transformers").resolve(SMALL) == f"transformers:{SMALL}"
 
 
+@pytest.mark.slow
 def test_a_model_that_llama_cpp_cannot_convert_moves_to_transformers(make):
     catalog = make(NO_TEMPLATE)
     first_id = catalog.default
@@ -92,6 +93,7 @@ def test_unloading_fails_live_streams_and_the_next_request_loads_again(make):
     assert catalog.stream(None, BRIEF).reply().finish.reason == "length"
 
 
+@pytest.mark.slow
 def test_the_least_recently_used_idle_model_makes_room(make):
     first, second, third = (f"llama.cpp:{SMALL}{tag}" for tag in ("", "#q8_0", "#Q8_0"))
     catalog = make(first, second, third, memory_limit="400MB", parallel=1)
@@ -139,6 +141,7 @@ def test_a_shared_app_caps_replies_and_keeps_prefixes_private(make):
     assert [(u.completion_tokens, u.cached_tokens) for u in usages] == [(3, 0), (3, 0), (3, 4)]
 
 
+@pytest.mark.slow
 def test_models_that_load_at_once_keep_within_the_limit_together(make):
     models = [f"llama.cpp:{SMALL}{tag}" for tag in ("", "#q8_0", "#Q8_0")]
     catalog = make(*models, memory_limit="200MB", parallel=1)

@@ -18,6 +18,7 @@ PORTS = {"7860": "page", "8888": "api", "8766": "ws", "8765": "duplex", "5050": 
         ("status", r"'ok'.*streams_running"),
     ],
 )
+@pytest.mark.slow
 def test_the_example_runs(terse, capsys, page, printed):
     [code] = re.findall(r"```python\n(.*?)```", (DOCS / f"{page}.md").read_text("utf-8"), re.S)
     for port, role in PORTS.items():

@@ -1,4 +1,3 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import ChatPage
@@ -11,7 +10,6 @@ OPEN = """url => new Promise(done => {
 })"""
 
 
-@pytest.mark.quick
 def test_a_visitor_signs_in_chats_and_reads_the_api_docs(
     start_app, script_kind, scripted, new_page
 ):

@@ -39,6 +39,7 @@ def test_events_start_without_waiting_for_a_poll(start_app, monkeypatch, caplog)
     assert len(app._blocks._queue.active_jobs) == gradio_internals.MAX_EVENTS
 
 
+@pytest.mark.slow
 def test_the_stock_queue_serves_when_a_name_has_moved(start_app, monkeypatch, caplog):
     monkeypatch.setattr(gradio_internals, "IDLE_POLL", 3600)  # half a tuning would hang
     # As if Gradio had renamed its clean-up.

@@ -123,6 +123,7 @@ def test_patches_add_up_to_the_whole_text(pieces):
     ("opening", "piece"),
     [("", "Some words.\n\n"), ("", "more words "), ("", "- an item\n"), ("```c\n", "f(1);\n")],
 )
+@pytest.mark.slow
 def test_patches_do_not_grow_with_the_reply(opening, piece):
     def sent(pieces):
         growing = GrowingText(opening)

@@ -59,6 +59,7 @@ def two_replies_and_a_prompt(backend, history, outputs=1):
 
 
 @pytest.mark.parametrize(("history", "expected"), [(10, [102]), (400, [2, 100])])
+@pytest.mark.slow
 def test_a_prompt_gets_its_own_pass_beside_long_chats(backend, passes, history, expected):
     chunks = two_replies_and_a_prompt(backend, history)
     passes.clear()

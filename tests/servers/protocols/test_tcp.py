@@ -37,6 +37,7 @@ def test_a_connection_holds_an_alpaca_conversation_with_the_persona(terse, asked
     assert (request.prompt_format, request.sampling.repeat_last_n) == ("alpaca", 48)
 
 
+@pytest.mark.slow
 def test_the_deployed_clients_two_gigabyte_header_costs_no_memory(scripted, script):
     process, spaces = psutil.Process(), b" " * 1_000_000
     before = peak = process.memory_info().rss

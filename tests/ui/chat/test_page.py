@@ -49,7 +49,6 @@ def upload(chat, where, name, data):
     chat.view.locator(f"{where} input[type=file]").set_input_files(file)
 
 
-@pytest.mark.quick
 def test_markdown_is_drawn_and_hostile_text_stays_text(chat):
     hostile = (
         '<img src="http://example.com/a" onerror="alert(1)"> ![b](http://example.com/b) __i18n__'
@@ -208,7 +207,6 @@ def test_live_mode_answers_a_pause_and_gives_way(chat):
     assert "899" not in said
 
 
-@pytest.mark.quick
 def test_conversations_are_renamed_found_exported_imported_and_deleted(chat):
     chat.say("apples")
     chat.button("New chat").click()

@@ -19,6 +19,7 @@ def asking(lenses):
     return look
 
 
+@pytest.mark.slow
 def test_many_browsers_at_one_address_share_a_bound(lab):
     lenses = Lenses(lab.catalog, memory=100 * WINDOW)
 
@@ -39,6 +40,7 @@ def test_a_replay_larger_than_any_reply_is_refused(lab, changes, message):
         asyncio.run(asking(Lenses(lab.catalog, WINDOW))("ann", 100, changes, recorded=[]))
 
 
+@pytest.mark.slow
 def test_memory_is_bounded_for_each_visitor_and_for_all(lab):
     lenses = Lenses(lab.catalog, memory=3 * WINDOW)
     look = asking(lenses)
