@@ -1,6 +1,7 @@
 """One SQLite file, shared by all threads and by other apps, and what to do when it fails."""
 
 import logging
+import os
 import sqlite3
 import threading
 import time
@@ -20,8 +21,6 @@ from tokendial.storage.errors import Failure, StorageError, cause_of, is_damage
 from tokendial.storage.migrations import Schema, migrate
 
 log = logging.getLogger(__name__)
-EMPTY = 4096
-"""The size of a file that got no further than its first page."""
 SIZE = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 """The bytes that a database's contents take."""
@@ -60,9 +59,9 @@ class Database:
         """False if there was no database, and none could be made."""
         if self.writable:
             return True
-        with suppress(OSError):
-            return self._path is not None and self._path.stat().st_size > EMPTY
-        return False
+        with suppress(StorageError), self.reading() as db:  # a stand-in in memory has no file
+            return bool(db.execute("SELECT file FROM pragma_database_list").fetchone()[0])
+        return True  # there is one, and each request will say why it cannot be read
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
@@ -139,7 +138,7 @@ class Database:
         return db
 
     def _open_in_place(self) -> sqlite3.Connection:
-        if not (self._path and self._path.is_file()):
+        if not (self._path and os.path.isfile(self._path)):  # noqa: PTH113 - it never raises
             return self._empty()
         with closed_on_failure(connect_for_reading(self._path)) as db:
             if found := self._schema.format_of(db, self._path):

@@ -73,7 +73,7 @@ class Store:
         self._database.close()
 
     def count_lasting(self) -> int:
-        """How many conversations have no expiry. None, if the file cannot say."""
+        """How many conversations have no expiry, or 0 if the file cannot say."""
         with suppress(StorageError), self._database.reading() as db:
             query = "SELECT count(*) FROM conversations WHERE expires IS NULL"
             return int(db.execute(query).fetchone()[0])

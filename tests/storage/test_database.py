@@ -57,6 +57,7 @@ def test_a_disk_that_cannot_be_written_is_read_and_written_again_later(path, dis
         shutil.copy(path, disk.path)
     spoil()
     with closing(Store(disk.path / path.name)) as store:
+        assert store.exists
         assert [store.load("ada", found.id) for found in store.search("ada")] == [kept]
         with pytest.raises(StorageError, match=r"Free some space|Make it writable") as refusal:
             store.add_all("ada", [branched()])
