@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 
 from pydantic import BaseModel, Field
@@ -56,10 +57,11 @@ class Collector:
     def given(self, call: Call) -> Json:
         """This visitor's feedback in a conversation, by message."""
         conversation = self._conversations.load(call.owner, call.parse(_One).conversation)
+        entry_id = self._entry_ids(call, conversation.id)
         return {
             node.id: {"rating": entry.rating, "comment": entry.comment}
             for node in conversation.nodes.values()
-            if node.reply and (entry := self._store.get(self._id(call, conversation.id, node.id)))
+            if node.reply and (entry := self._store.get(entry_id(node.id)))
         }
 
     def send(self, call: Call) -> None:
@@ -72,26 +74,30 @@ class Collector:
         conversation = self._conversations.load(call.owner, verdict.conversation)
         exchange = _exchange(conversation, verdict.message, self._store.pseudonym(conversation.id))
         rating, comment = verdict.rating, verdict.comment.strip()
-        self._store.put(
-            Entry(id=self._id(call, *where), rating=rating, comment=comment, exchange=exchange)
-        )
+        entry_id = self._entry_ids(call, conversation.id)(verdict.message)
+        self._store.put(Entry(id=entry_id, rating=rating, comment=comment, exchange=exchange))
 
     def withdraw(self, call: Call) -> None:
         reply = call.parse(_Reply)
-        where = reply.conversation, reply.message
-        theirs = reply.message in self._conversations.load(call.owner, reply.conversation).nodes
-        if theirs and (entry := self._store.get(self._id(call, *where))):
-            self._store.put(Entry(id=entry.id))
+        if reply.message in self._conversations.load(call.owner, reply.conversation).nodes:
+            entry_id = self._entry_ids(call, reply.conversation)(reply.message)
+            if self._store.get(entry_id):
+                self._store.put(Entry(id=entry_id))
 
-    def _id(self, call: Call, conversation: str, message: str) -> str:
-        """An entry's id does not depend on the owner, who changes when a chat is adopted."""
-        reply = f"{conversation} {message}"
-        if owner := self._conversations.format1_owner(call.owner, conversation):
-            # In format 1 it did. Such an entry keeps its id, since a copy may be on the hub.
-            earlier = hashlib.sha256(f"{reply} {owner}".encode()).hexdigest()[:32]
-            if self._store.get(earlier):
-                return earlier
-        return self._store.pseudonym(reply)
+    def _entry_ids(self, call: Call, conversation: str) -> Callable[[str], str]:
+        """Each message's entry id. It does not depend on the owner, whom adopting changes."""
+        format1_owner = self._conversations.format1_owner(call.owner, conversation)
+
+        def entry_id(message: str) -> str:
+            reply = f"{conversation} {message}"
+            if format1_owner:
+                # In format 1 it did. Such an entry keeps its id, since a copy may be on the hub.
+                earlier = hashlib.sha256(f"{reply} {format1_owner}".encode()).hexdigest()[:32]
+                if self._store.get(earlier):
+                    return earlier
+            return self._store.pseudonym(reply)
+
+        return entry_id
 
 
 def describe_feedback(options: FeedbackOptions) -> Json | None:
