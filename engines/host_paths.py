@@ -25,6 +25,8 @@ def without_host_paths(message: str) -> str:
 
 
 def _is_folder(message: str, start: re.Match[str], folder: re.Match[str]) -> bool:
-    """Only the disk can tell a name with a space in it from the words after a path."""
-    path = message[start.start() : folder.end()]
+    """Only quotes or the disk can tell a name with a space in it from the words after a path."""
+    before, path = message[start.start() - 1 : start.start()], message[start.start() : folder.end()]
+    if before in ("'", '"') and before not in path:
+        return True
     return " " not in folder[0] or os.path.isdir(os.path.expanduser(path))  # noqa: PTH111, PTH112

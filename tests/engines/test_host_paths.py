@@ -23,6 +23,7 @@ SHARED = {"trusted_proxies": ["127.0.0.1"]}
     [
         ("/srv/ada/m.gguf is cut short.", "m.gguf is cut short."),
         ("No such file: '/srv/a/b' -> '/srv/c/d'", "No such file: 'b' -> 'd'"),
+        ("No such file: '/srv/gone away/b' and/or it", "No such file: 'b' and/or it"),
         ("Cannot write ~/models/x: full, and/or gone", "Cannot write x: full, and/or gone"),
         (r"Cannot read C:\Users\ada\m.gguf.", "Cannot read m.gguf."),
         (r"[Errno 2] 'C:\\Users\\ada\\m.gguf'", "[Errno 2] 'm.gguf'"),
