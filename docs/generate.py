@@ -26,7 +26,7 @@ Each setting has three spellings. A flag beats a variable, which beats the file.
 
 The file is `tokendial.toml` in the current folder, or the one that `--config` names. Paths in it
 start from its own folder. It may be up to 1 MB, in UTF-8 or UTF-16, with any line ends.
-Windows-1252, GBK and Shift-JIS are read too, with a line that says which was assumed. A setting
+Windows-1252 and GB2312 are read too, with a line that says which was assumed. A setting
 marked JSON is a table in the file. An empty variable counts as unset, except that an empty key is
 an error. A mistake stops the start and is named with its place:
 

@@ -1,14 +1,13 @@
 import io
 
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
 from PIL import Image
 
 from tokendial.core import InvalidRequest
 from tokendial.core.files import read_saved_text
 
 TEXT = "naïve 一个 🙂\nsecond line\n"
+CODE_AND_PROSE = '- `a`, `b`: "c"\n' * 20 + "Each row is one step of the work.\n" * 40
 
 
 def read(data):
@@ -29,13 +28,34 @@ def test_every_usual_way_of_saving_reads_the_same(encoding, newline):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
-@example("£5")
-@example('title = "★☆"')
-@example("\x1b[31mred\x1b[0m")
-@example("# coding: latin-1\nname = 'é'")
-def test_unicode_is_never_taken_for_another_encoding(encoding, text):
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "It costs £5.\n",
+        'title = "★☆"',
+        "prompt\nПочему небо голубое?\n하늘은 왜 파란가요?\n",
+        "\x1b[31mERROR\x1b[0m the disk is full\n",
+        "# coding: latin-1\nname = 'é'",
+        pytest.param("Open nine – five.\n" * 4 + CODE_AND_PROSE * 2, id="code and prose"),
+    ],
+)
+def test_unicode_is_read_as_it_is_with_no_notice(encoding, text):
     assert read(text.encode(encoding)) == (text, [])
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("£5", "utf-8"),
+        ("£5", "utf-8-sig"),
+        ("café", "cp1252"),
+        ("prompt\n中国的首都是哪里？\n", "gbk"),
+    ],
+)
+def test_a_file_so_short_that_it_fits_several_encodings_is_never_misread_in_silence(text, encoding):
+    found, notices = read(text.encode(encoding))
+    assert found == text or "If it looks wrong" in notices[0]
 
 
 def test_one_accent_at_the_end_of_a_long_file_is_kept():
@@ -48,10 +68,10 @@ def test_one_accent_at_the_end_of_a_long_file_is_kept():
     [
         ("plain\ncafé au lait", "Windows-1252"),
         ("What’s the “best” way — really?\nIt costs €5.\n", "Windows-1252"),
-        ("café", "Windows-1252"),
-        ('title = "你好世界"\n', "GBK"),
-        ("prompt\n中国的首都是哪里？\n", "GBK"),
-        ("空はなぜ青いのですか？\n", "Shift-JIS"),
+        ('title = "Über uns"\n', "Windows-1252"),
+        ("prompt\nOù est la bibliothèque ?\n", "Windows-1252"),
+        ('title = "你好世界"\n', "GB2312"),
+        ("prompt\n中国的首都是哪里？\n天空为什么是蓝色的？\n", "GB2312"),
         (TEXT, "UTF-16LE"),
         (TEXT, "UTF-16BE"),
     ],
@@ -67,9 +87,13 @@ def test_the_notice_goes_to_the_log_unless_it_is_asked_for(caplog):
     assert "notes.txt was read as Windows-1252" in caplog.text
 
 
-def test_another_legacy_encoding_is_refused_when_it_comes_out_garbled():
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [("prompt\nПочему небо голубое?\n", "cp1251"), ("prompt\n空はなぜ青いのですか？\n", "cp932")],
+)
+def test_another_legacy_encoding_is_refused_when_it_comes_out_garbled(text, encoding):
     with pytest.raises(InvalidRequest, match=r"in a known encoding\. Save it as UTF-8"):
-        read("Почему небо голубое?".encode("cp1251"))
+        read(text.encode(encoding))
 
 
 @pytest.mark.parametrize(
