@@ -27,7 +27,7 @@ def read_saved_text(data: bytes, name: str, notify: Notify = to_log) -> str:
         cp_isolation=[*CERTAIN, *ASSUMED],
         preemptive_behaviour=False,  # a file that mentions an encoding need not be in it
         steps=1,
-        chunk_size=65_536,  # in small samples, code looks garbled and UTF-8 can lose
+        chunk_size=32,  # all must decode, but only this is judged: code and figures look garbled
     ).best()
     if reading is None or "\0" in str(reading):
         raise InvalidRequest(f"{name} is not a text file in a known encoding. Save it as UTF-8.")

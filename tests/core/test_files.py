@@ -38,6 +38,7 @@ def test_every_usual_way_of_saving_reads_the_same(encoding, newline):
         "\x1b[31mERROR\x1b[0m the disk is full\n",
         "# coding: latin-1\nname = 'é'",
         pytest.param("Open nine – five.\n" * 4 + CODE_AND_PROSE * 2, id="code and prose"),
+        "sample,T(°C),d(µm),R(kΩ)\nA,20°C,5µm,10kΩ\nB,25°C,6µm,12kΩ\nC,30°C,7µm,15kΩ\n",
     ],
 )
 def test_unicode_is_read_as_it_is_with_no_notice(encoding, text):
@@ -72,6 +73,16 @@ def test_one_accent_at_the_end_of_a_long_file_is_kept():
         ("prompt\nOù est la bibliothèque ?\n", "Windows-1252"),
         ('title = "你好世界"\n', "GB2312"),
         ("prompt\n中国的首都是哪里？\n天空为什么是蓝色的？\n", "GB2312"),
+        pytest.param(
+            "The job started and went well.\n" * 90 + "系统找不到指定的路径。\n",
+            "GB2312",
+            id="a log with one Chinese line",
+        ),
+        pytest.param(
+            "date,paid in,paid out,balance\n" + "01/01,£1.00,£2.50,£899\n" * 30,
+            "Windows-1252",
+            id="a bank statement",
+        ),
         (TEXT, "UTF-16LE"),
         (TEXT, "UTF-16BE"),
     ],
