@@ -196,6 +196,22 @@ def test_keys_respect_composition_and_files_attach(chat):
     expect(chat.replies).to_have_count(0)
 
 
+def test_each_of_several_files_is_attached_or_refused_and_every_remark_is_shown(chat):
+    files = {
+        "menu.txt": "Un café au lait, s’il vous plaît.".encode("cp1252"),
+        "photo.png": b"\x89PNG\r\n\x1a\n\0\0\0\xff",
+        "notes.txt": "请把下面的话翻译成英文。\n".encode("gb2312"),
+    }
+    chat.view.locator(".td-composer input[type=file]").set_input_files(
+        [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
+    )
+    expect(chat.view.locator(".td-composer .td-chip")).to_have_text(["menu.txt", "notes.txt"])
+    remarks = chat.view.locator(".td-toast").inner_text()
+    assert "menu.txt was read as Windows-1252" in remarks
+    assert "photo.png is not" in remarks
+    assert "notes.txt was read as GB2312" in remarks
+
+
 def test_live_mode_answers_a_pause_and_gives_way(chat):
     chat.button("Live").click()
     chat.box.fill(" ".join(map(str, range(900))))

@@ -1,5 +1,5 @@
 // Where the visitor types: the text, attached files, send and stop, and the context meter.
-import { attempt, fill, h, icon, iconButton, isEnter, readFile, toast } from "../../static/dom.js";
+import { fill, h, icon, iconButton, isEnter, readFile, toast } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
@@ -97,15 +97,21 @@ export class Composer {
     this.#attach([...files]);
   }
 
-  #attach = attempt(async (files) => {
+  async #attach(files) {
     this.#picker.value = "";
+    const remarks = [];
     for (const file of files) {
-      const data = await readFile(file, MAX_ATTACHMENT_BYTES);
-      const { notices, ...attachment } = await chat.ask("attach", { name: file.name, data });
-      notices.forEach(toast);
-      this.#setAttachments([...this.#attachments, attachment]);
+      try {
+        const data = await readFile(file, MAX_ATTACHMENT_BYTES);
+        const { notices, ...attachment } = await chat.ask("attach", { name: file.name, data });
+        remarks.push(...notices);
+        this.#setAttachments([...this.#attachments, attachment]);
+      } catch (error) {
+        remarks.push(error.message);
+      }
     }
-  });
+    if (remarks.length) toast(remarks.join(" "));
+  }
 
   #setAttachments(attachments) {
     this.#attachments = attachments;
