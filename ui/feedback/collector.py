@@ -66,9 +66,8 @@ class Collector:
 
     def send(self, call: Call) -> None:
         verdict = call.parse(_Verdict)
-        where = verdict.conversation, verdict.message
         # An imported file can put any words in the model's mouth, but it brings no trace.
-        if not self._conversations.trace(call.owner, *where):
+        if not self._conversations.trace(call.owner, verdict.conversation, verdict.message):
             raise InvalidRequest("Only a reply that was generated here can be rated.")
         self._store.require_writable()
         conversation = self._conversations.load(call.owner, verdict.conversation)
