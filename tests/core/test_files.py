@@ -1,6 +1,8 @@
 import io
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
 
 from tokendial.core import InvalidRequest
@@ -55,6 +57,13 @@ def test_unicode_is_read_as_it_is_with_no_notice(encoding, text):
     ],
 )
 def test_a_file_so_short_that_it_fits_several_encodings_is_never_misread_in_silence(text, encoding):
+    found, notices = read(text.encode(encoding))
+    assert found == text or "If it looks wrong" in notices[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
+def test_no_unicode_is_misread_in_silence(encoding, text):
     found, notices = read(text.encode(encoding))
     assert found == text or "If it looks wrong" in notices[0]
 
