@@ -64,6 +64,24 @@ async def in_slices(catalog: Catalog, model: str, request: Request, call: Call) 
     yield [replace(finish, usage=Usage(completion_tokens=tokens))]
 
 
+async def with_heartbeat(batches: Batches, interval: float) -> Batches:
+    """The batches, and an empty one for each `interval` in which none comes."""
+    async with aclosing(batches):
+        while True:
+            coming = asyncio.ensure_future(anext(batches, None))
+            try:
+                await asyncio.wait([coming], timeout=interval)
+                while not coming.done():
+                    yield []
+                    await asyncio.wait([coming], timeout=interval)
+            finally:
+                if coming.cancel():
+                    await asyncio.wait([coming])
+            if (events := coming.result()) is None:
+                return
+            yield events
+
+
 def _take(events: deque[Event], tokens: int) -> list[Event]:
     """Events up to the next few tokens of the answer. Thinking is silent, so it takes no time."""
     taken = []

@@ -27,8 +27,8 @@ from tokendial.ui.models.selector import loading
 from tokendial.ui.panel import Choices
 from tokendial.ui.rpc import Call, Json
 
-SAVE_INTERVAL = 1.0
-"""The most of a reply, in seconds, that killing the app can lose."""
+SAVE_INTERVAL, HEARTBEAT = 0.75, 0.25
+"""Their sum is the most of a reply, in seconds, that killing the app can lose."""
 MAX_TEXT, MAX_ATTACHMENTS = 1_000_000, 8
 
 
@@ -83,15 +83,17 @@ class Turn:
         origin = self._branch(ask.branch, engine) if ask.branch else None
         self._pending = PendingReply(self._request, engine.info, parent, origin)
         self._model, self._info = choices.model, engine.info
-        self._stored = False
+        self._stored = self._unsaved = False
         self._save_at = 0.0
 
     async def run(self) -> AsyncGenerator[Json, None]:
         record = self._pending.record
         try:
-            async with aclosing(self._batches()) as batches:
+            async with aclosing(delivery.with_heartbeat(self._batches(), HEARTBEAT)) as batches:
                 async for events in batches:
-                    if patch := await self._take(events):
+                    patch = await self._take(events) if events else {}
+                    await self._save_if_due()
+                    if patch:
                         yield patch
         except TokendialError as error:
             if not self._stored:
@@ -114,10 +116,13 @@ class Turn:
         patch |= self._pending.add(events)
         if "used" in patch and self._ask.tokens:
             patch |= self._pending.new_steps()
-        if time.monotonic() >= self._save_at:
-            await asyncio.to_thread(self._save)
-            self._save_at = time.monotonic() + SAVE_INTERVAL
+        self._unsaved = True
         return patch
+
+    async def _save_if_due(self) -> None:
+        if self._unsaved and time.monotonic() >= self._save_at:
+            await asyncio.to_thread(self._save)
+            self._unsaved, self._save_at = False, time.monotonic() + SAVE_INTERVAL
 
     def _open(self) -> Json:
         """Store and show the question, and a reply that is still empty."""

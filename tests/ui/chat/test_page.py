@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 
 import gradio as gr
 import pytest
@@ -268,11 +270,15 @@ def test_two_browsers_stay_apart_even_with_the_others_ids(local, chat, visit):
 
 
 def test_a_kill_in_mid_reply_loses_nothing_that_was_saved(local, chat, start_app, visit, tmp_path):
+    def saved():
+        with closing(sqlite3.connect(local.settings.data_dir / "conversations.sqlite")) as db:
+            return db.execute("SELECT 1 FROM messages WHERE content = 'so far so good'").fetchall()
+
     chat.send("so far<wait> so good<wait>")
     expect(chat.answer).to_have_text("so far")
-    chat.page.wait_for_timeout(1100)  # the next words then fall due for saving
-    parrot.go_on.release()
-    expect(chat.answer).to_contain_text("so far so")
+    parrot.go_on.release()  # these words come too soon for a save, and no more follow them
+    expect(chat.answer).to_have_text("so far so good")
+    eventually(saved)
     # A kill leaves the files as they are at this moment, with no chance to tidy up.
     for file in local.settings.data_dir.glob("conversations.sqlite*"):
         shutil.copy(file, tmp_path)
@@ -282,7 +288,7 @@ def test_a_kill_in_mid_reply_loses_nothing_that_was_saved(local, chat, start_app
     later = visit(start_app(model=MODELS, data_dir=tmp_path).url)
     later.page.evaluate("items => Object.assign(localStorage, items)", remembered)
     later.reload()
-    expect(later.answer).to_contain_text("so far so")
+    expect(later.answer).to_have_text("so far so good")
     expect(later.replies.last).to_contain_text("the app stopped during this reply")
 
 
