@@ -81,6 +81,7 @@ def by_tcp(app, first, second):
     return said
 
 
+@pytest.mark.slow
 def test_every_client_chats_at_once_and_none_sees_anothers_text(start_app, monkeypatch):
     app = start_app(tcp_port=0, max_reply_tokens=12, parallel=8)
     kinds = (

@@ -32,6 +32,7 @@ def assert_answers(app):
             assert all(job.result(timeout=60) for job in jobs)
 
 
+@pytest.mark.slow
 def test_events_start_without_waiting_for_a_poll(start_app, monkeypatch, caplog):
     monkeypatch.setattr(gradio_internals, "IDLE_POLL", 3600)
     assert_answers(app := start_app())

@@ -5,7 +5,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
-import pytest
 from gradio_client import Client
 from playwright.sync_api import expect
 from websockets.sync.client import connect
@@ -36,7 +35,6 @@ def keep_asking(ask, app, done):
     return replies
 
 
-@pytest.mark.quick
 def test_one_conversation_goes_on_from_one_engine_to_the_other(start_app, visit):
     chat = visit(start_app().url)
     chat.set_dials(max_tokens=8, temperature=0)
