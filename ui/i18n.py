@@ -1,6 +1,8 @@
 """Page text is written in English, and shown in the browser's language where we have it.
 
 A language is a `locales/CODE.json` file anywhere under `ui/`, from English to that language.
+`locales/en.json` gives the singular of a text, for when its `{n}` is 1. A sentence with
+placeholders also matches a message that the server has filled in: see `static/translator.js`.
 """
 
 import hashlib

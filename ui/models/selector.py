@@ -48,13 +48,14 @@ class Models:
     def _describe(self, listing: Listing, call: Call) -> Json:
         engine = self._catalog.loaded(listing.id)
         settled = listing.state in ("idle", "failed")
+        reply_limit = self._catalog.admission.max_reply_tokens
         return asdict(listing) | {
             "source": listing.name,
             "name": short_name(listing.name),
             "on_disk": bool(engine)
             or (settled and is_on_disk(listing.engine, listing.source, self._catalog.options)),
             "removable": call.visitor.local and listing.id not in self._configured,
-            "info": _abilities(engine.info) if engine else None,
+            "info": _abilities(engine.info, reply_limit) if engine else None,
         }
 
 
@@ -92,9 +93,11 @@ def _require_local(call: Call) -> None:
         raise InvalidRequest("This app is shared, so only its settings can change its models.")
 
 
-def _abilities(info: EngineInfo) -> Json:
+def _abilities(info: EngineInfo, reply_limit: int | None) -> Json:
     return {
         "context": info.context,
+        "reply_limit": reply_limit,
+        "thinking_switch": info.thinking_switch,
         "dials": sorted(info.dials),
         "features": sorted(info.features),
         "why_not": {name: why for name in (*DIALS, *FEATURES) if (why := info.why_not(name))},

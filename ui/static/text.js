@@ -1,11 +1,17 @@
-// Page text in the browser's language. See ui/text.py.
-const { translations } = tokendial.data;
+// Page text in the browser's language. See ui/i18n.py.
+import { Translator } from "./translator.js";
+
+const { en: singulars, ...languages } = tokendial.data.translations;
 const wanted = navigator.language.split("-")[0];
-const words = new Map(Object.entries(translations[wanted] ?? {}));
 
-export const language = words.size ? wanted : "en";
+export const language = Object.hasOwn(languages, wanted) ? wanted : "en";
 
-export function t(english, values = {}) {
-  const text = words.get(english) ?? english;
-  return text.replace(/\{(\w+)\}/g, (whole, name) => (Object.hasOwn(values, name) ? values[name] : whole));
+const translator = new Translator(languages[language], singulars);
+
+export function t(english, values) {
+  return translator.translate(String(english ?? ""), values);
+}
+
+export function tError(english) {
+  return translator.translateError(String(english ?? ""));
 }
