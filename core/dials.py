@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.validation import validate
+from tokendial.core.validation import InvalidValue, validate
 
 Stage = Literal[
     "penalties",
@@ -167,13 +167,13 @@ class Sampling(BaseModel):
         """Validate values from outside. `None` means unset. Raises `InvalidRequest`."""
         try:
             return validate(cls, {k: v for k, v in values.items() if v is not None}, quote=True)
-        except InvalidRequest as error:
+        except InvalidValue as error:
             name = str(error.field).partition(".")[0]  # a list's or a map's fault is the dial's
             if name in DIALS:
                 message = name + str(error).removeprefix(str(error.field))
-            else:
-                nearest = difflib.get_close_matches(name, DIALS, n=1, cutoff=0)[0]
-                message = f"There is no dial {name!r}. Did you mean {nearest!r}?"
+                raise InvalidValue(message, name, error.fault) from None
+            nearest = difflib.get_close_matches(name, DIALS, n=1, cutoff=0)[0]
+            message = f"There is no dial {name!r}. Did you mean {nearest!r}?"
             raise InvalidRequest(message, name) from None
 
     def given(self) -> dict[str, Any]:
