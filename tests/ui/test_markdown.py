@@ -91,6 +91,68 @@ def test_prices_and_code_are_not_maths(text):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "$HOME/$USER",
+        "export PATH=$PATH:$HOME/bin",
+        "f($a,$b)",
+        "$a[$i] and $this->$name",
+        "${HOME}/${USER} or ${A}${B}",
+        "$(pwd)/$(date)",
+        "$dir/file$ext",
+        "$HOME$SUFFIX",
+        "$_GET.$_POST",
+        'cp "$a" "$b"',
+        "$HOME\\bin;$PATH",
+        "变量$a和$b，$c，$d",
+        "priced $$ or $$$",
+    ],
+)
+def test_variables_are_not_maths(text):
+    html = html_of(text)
+    assert "<math" not in html
+    assert html.count("$") == text.count("$")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the $n$th, $(n+1)$st and $x_i$s",
+        "$a$/$b$ and $x$,$y$",
+        "$AB$, $mc$ and $a,b$",
+        "$e^-$s and $f'$s and $ab^2$s",
+        "设$x$为$AB$的长，$速度=距离/时间$",
+        "_$xy$_ and $xy$(1)",
+    ],
+)
+def test_maths_that_touches_other_text_is_still_maths(text):
+    assert html_of(text).count("<math") == text.count("$") // 2
+
+
+@pytest.mark.parametrize(
+    ("text", "html"),
+    [
+        ("**注意：**这是重点", "<strong>注意：</strong>这是重点"),
+        ("叫做**“瑞利散射”**现象", "叫做<strong>“瑞利散射”</strong>现象"),
+        (
+            "**注意：**Python，**甲**，**乙**",
+            "<strong>注意：</strong>Python，<strong>甲</strong>，<strong>乙</strong>",
+        ),
+        ("用**`ls`**看*「これ」*は", "用<strong><code>ls</code></strong>看<em>「これ」</em>は"),
+        ("**스크립트(script)**는", "<strong>스크립트(script)</strong>는"),
+        ("甲 * 乙 * 丙，变_量_名", "甲 * 乙 * 丙，变_量_名"),
+    ],
+)
+def test_emphasis_needs_no_spaces_in_chinese_japanese_and_korean(text, html):
+    assert html_of(text) == f"<p>{html}</p>\n"
+
+
+@given(st.lists(st.sampled_from(["*", "**", "_", "a", " ", ":", "“", "”", "—", "✅"])).map("".join))
+def test_emphasis_in_other_languages_is_commonmarks(text):
+    assert html_of(f"a{text}") == MarkdownIt("js-default").render(f"a{text}")
+
+
+@pytest.mark.parametrize(
     ("text", "display"),
     [
         ("so $a^2$.", "inline"),

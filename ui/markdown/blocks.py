@@ -14,6 +14,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.util import ClassNotFound
 
+from tokendial.ui.markdown.emphasis import cjk_emphasis_plugin
 from tokendial.ui.markdown.maths import maths_plugin
 
 MAX_HIGHLIGHTED = 20_000
@@ -87,7 +88,8 @@ _formatter = HtmlFormatter(nowrap=True, classprefix="hl-")
 
 @cache
 def _parser(*, tables: bool) -> MarkdownIt:
-    markdown = _Markdown("js-default", {"html": False, "breaks": True}).use(maths_plugin)
+    markdown = _Markdown("js-default", {"html": False, "breaks": True})
+    markdown.use(maths_plugin).use(cjk_emphasis_plugin)
     # Each use of a reference link repeats its whole address, so a short text could become huge.
     markdown.disable(["reference"] if tables else ["reference", "table"])
     markdown.add_render_rule("fence", _code)

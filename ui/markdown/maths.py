@@ -17,11 +17,17 @@ from markdown_it.rules_inline import StateInline
 
 MAX_TEX, MAX_LINES = 2000, 60
 _INLINE = re.compile(
-    rf"\$\$(?P<dollars>[^$]{{1,{MAX_TEX}}})\$\$"
+    rf"\$\$(?P<dollars>[^$]{{1,{MAX_TEX}}})\$\$(?!\$[^$]|\$$)"
     r"|\\\[(?P<brackets>[^`]{1,400}?)\\\]"
     r"|\\\((?P<parentheses>[^`]{1,400}?)\\\)"
     # Pandoc's rule keeps prices apart: no space inside either dollar, and no digit after.
     r"|(?<![A-Za-z0-9])\$(?=\S)(?P<dollar>[^$`\n]{1,400})(?<=[^\s\\])\$(?!\d)"
+)
+# In `$HOME/$USER` the second dollar opens a name, and what precedes it is no formula: it ends in
+# a separator, or starts with a word and has no TeX. `$n$th` is a formula all the same.
+_NAME_START = re.compile(r"[A-Za-z{]|[_(][A-Za-z]{2}")
+_VARIABLE = re.compile(
+    r".*(?<![\\^])[-+/:;,.=&|<>_\[(\"\u3000-\u9fff\uff00-\uffef]|[{(]?_?[A-Za-z]{2}[^\\^]*|\{\w\}"
 )
 # Macros that use macros grow exponentially as they are expanded.
 _DEFINITION = re.compile(r"\\((re)?new|provide|[gex]?def|let(?![a-z])|Declare)")
@@ -49,12 +55,19 @@ def _inline(state: StateInline, silent: bool) -> bool:
     match = _INLINE.match(state.src, state.pos, state.posMax)
     if not match or not match.lastgroup:
         return False
+    if match["dollar"] and _is_variable(match):
+        return False
     if not silent:
         token = state.push("maths", "", 0)
         token.content = match[match.lastgroup]
         token.info = "block" if match.lastgroup in ("dollars", "brackets") else "inline"
     state.pos = match.end()
     return True
+
+
+def _is_variable(dollars: re.Match[str]) -> bool:
+    name_follows = _NAME_START.match(dollars.string, dollars.end())
+    return bool(name_follows and _VARIABLE.fullmatch(dollars["dollar"]))
 
 
 def _block(state: StateBlock, start: int, end: int, silent: bool) -> bool:
