@@ -40,9 +40,11 @@ def explain(error: Exception) -> str:
         return "Something went wrong in the app. Its log has the details."
     # A caller may have raised it again with more words, such as the name of the file.
     cause: BaseException | None = error
-    while cause and not isinstance(cause, InvalidValue):
+    while cause:
+        if isinstance(cause, InvalidValue):
+            return str(error).replace(str(cause), _sentence(cause.fault))
         cause = cause.__context__
-    return str(error).replace(str(cause), _sentence(cause.fault)) if cause else str(error)
+    return str(error)
 
 
 def _sentence(fault: Fault) -> str:
