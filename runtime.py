@@ -170,5 +170,7 @@ def _site(
     )
     page, site = within_loop(lambda: build_page(catalog, settings, where)), api.everything()
     running.callback(page.close)
+    for routes in page.routes:
+        site.include_router(routes)
     within_loop(lambda: add_page(site, page.blocks, page.launch_options))
     return site, page.blocks

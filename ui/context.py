@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from tokendial.engines.catalog import Catalog
 from tokendial.storage.conversations.store import Store
 from tokendial.ui.options.page import PageOptions, Site
-from tokendial.ui.panel import SettingsPanel
 from tokendial.ui.rpc import Rpc
 
 
@@ -16,5 +15,3 @@ class PageContext:
     site: Site
     rpc: Rpc
     store: Store
-    settings: SettingsPanel
-    """The chat's side panel. Any stream can read it, through `settings.inputs`."""

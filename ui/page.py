@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import gradio as gr
+from fastapi import APIRouter
 
 from tokendial.engines.catalog import Catalog
 from tokendial.storage.conversations.store import Store
@@ -24,6 +25,7 @@ from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models.selector import Models
 from tokendial.ui.options.page import PageOptions, Site
 from tokendial.ui.rpc import Call, Json, Rpc
+from tokendial.ui.setup import CALM
 from tokendial.ui.theme import theme
 
 LOGO = assets.ROOT / "static" / "logo.svg"
@@ -34,6 +36,8 @@ class Page:
     blocks: gr.Blocks
     launch_options: dict[str, Any]
     """Keywords for `launch` or `mount_gradio_app`."""
+    routes: tuple[APIRouter, ...]
+    """To serve beside the blocks."""
     _store: Store
     _feedback: Collector
 
@@ -44,21 +48,15 @@ class Page:
 
 def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
     """Returns at once: the page appears while the model loads."""
-    store, rpc = open_store(options, site), Rpc()
+    store, rpc, files = open_store(options, site), Rpc(), assets.Assets()
+    context = PageContext(catalog=catalog, options=options, site=site, rpc=rpc, store=store)
     with gr.Blocks(title=options.title, analytics_enabled=False, fill_width=True) as blocks:
         with gr.Column(elem_id="tokendial"):
             assets.widget("static/masthead.js", elem_id="td-masthead")
+            assets.widget("static/start.js", elem_classes="td-wire")
             with gr.Tabs(selected=options.tabs[0], elem_id="td-tabs"):
                 with _tab("Chat", options, render_children=True):
-                    settings = chat.build(catalog, options)
-                context = PageContext(
-                    catalog=catalog,
-                    options=options,
-                    site=site,
-                    rpc=rpc,
-                    store=store,
-                    settings=settings,
-                )
+                    chat.build(options)
                 with _tab("Lab", options):
                     if "lab" in options.tabs:
                         lab.build(context)
@@ -75,13 +73,13 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
     lighten_queue(blocks)
     launch_options = {
         "theme": theme(),
-        "head": assets.head(_page_data(context)),
+        "head": files.head(_page_data(context)),
         "i18n": gradio_translations(),
         "favicon_path": str(LOGO),
         "footer_links": [],
         "max_file_size": 1,  # files travel in calls, so nothing may be uploaded
     }
-    return Page(blocks, launch_options, store, feedback)
+    return Page(blocks, launch_options, (rpc.routes, files.routes), store, feedback)
 
 
 def _tab(label: str, options: PageOptions, **more: Any) -> gr.Tab:
@@ -110,8 +108,10 @@ def _page_data(context: PageContext) -> dict[str, Any]:
         "tabs": options.tabs,
         "model": context.catalog.default,
         "prompts": options.prompts,
+        "system": options.first_prompt,
+        "personas": [persona.prompt for persona in options.personas],
         "dials": describe_dials(),
-        "controls": list(context.settings.dials.controls),
+        "calm": CALM.given(),
         "shared": site.shared,
         "needs_key": site.needs_key,
         "endpoints": dict(site.endpoints),

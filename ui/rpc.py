@@ -1,41 +1,43 @@
 """The link between the page's scripts and Python. `static/wire.js` is the other end.
 
-A *function* answers once and skips Gradio's queue. A *stream* is a Gradio event, so it can read
-components, and yields small patches. Gradio may merge values that arrive together into the last
-one, so patches are numbered and a script that sees a gap asks for what it missed.
+A *function* answers once. A *stream* becomes a run (`runs.py`), which yields small patches. Both
+are asked for in one Gradio event that skips the queue. Following and stopping a run are plain
+routes, so neither waits for anything else.
 """
 
 import asyncio
 import inspect
 import json
-import logging
-import secrets
-from collections import Counter, deque
-from collections.abc import AsyncGenerator, Callable, Iterable, Mapping
+from collections import Counter
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from contextvars import copy_context
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import gradio as gr
-from gradio.components import Component
-from pydantic import BaseModel
+from fastapi import APIRouter, Request
+from fastapi.responses import Response, StreamingResponse
+from gradio.events import api
+from pydantic import BaseModel, Field, ValidationError
 
-from tokendial.core.errors import Busy, InvalidRequest, TokendialError
-from tokendial.core.unicode import well_formed
+from tokendial.core.errors import Busy, InvalidRequest
+from tokendial.core.unicode import well_formed_json
 from tokendial.core.validation import validate
-from tokendial.ui import assets
-from tokendial.ui.gradio_internals import payload_of, user_of
-from tokendial.ui.visitor import AccountChanged, Visitor, client_of, identify
+from tokendial.engines.local import zerogpu
+from tokendial.ui.refusals import explain
+from tokendial.ui.runs import Run, Runs
+from tokendial.ui.visitor import AccountChanged, Sender, Visitor, client_of, identify
 
-log = logging.getLogger(__name__)
 Json = dict[str, Any]
 Arguments = TypeVar("Arguments", bound=BaseModel)
+Result = TypeVar("Result")
 
-REPLAY_FRAMES, REPLAY_SECONDS = 256, 30
-MAX_CALLS = 32
-"""Functions that one client may have running."""
-QUIET: Json = {"api_visibility": "private", "show_progress": "hidden"}
-"""Options for an event that only the page uses."""
+MAX_CALLS, MAX_THREADS = 32, 2
+"""Functions that one client may have waiting or running, and the threads that they share."""
+OUT_OF_DATE = "This page is out of date. Reload it."
 
 
 @dataclass(slots=True)
@@ -44,8 +46,6 @@ class Call:
 
     visitor: Visitor
     args: Json
-    values: Mapping[Component, Any] = field(default_factory=dict)
-    """The values of a stream's `inputs`, unchecked."""
     stopped: bool = False
     _on_stop: list[Callable[[], object]] = field(default_factory=list)
 
@@ -76,153 +76,127 @@ class Call:
 Streamer = Callable[[Call], AsyncGenerator[Any, None]]
 
 
-@dataclass(slots=True)
-class _Channel:
-    """The frames lately sent to one tab through one component."""
+class _Message(Sender):
+    name: str
+    args: Json
 
-    id: str = field(default_factory=lambda: secrets.token_hex(8))
-    frames: deque[Json] = field(default_factory=lambda: deque(maxlen=REPLAY_FRAMES))
-    sent: int = 0
-    users: int = 0
 
-    def frame(self, run: str, **content: Any) -> str:
-        self.frames.append(frame := {"channel": self.id, "n": self.sent, "run": run, **content})
-        self.sent += 1
-        # Gradio would take this marker for one of its own and translate what follows it.
-        return json.dumps(frame).replace("__i18n__", "\\u005f_i18n__")
+class _Named(BaseModel):
+    run: str = Field(max_length=64)
+
+
+class _Start(_Named):
+    name: str
+    args: Json
+
+
+class _Follower(Sender, _Named):
+    offset: int = Field(default=0, ge=0)
 
 
 class Rpc:
-    """Register functions and streams, then `render` once, outside any tab."""
+    """Register functions and streams, `render` once, and serve `routes` beside the page."""
 
     def __init__(self) -> None:
+        self.runs = Runs()
+        self.routes = APIRouter(prefix="/page", include_in_schema=False)
+        self.routes.add_api_route("/follow", self._follow, methods=["POST"])
+        self.routes.add_api_route("/stop", self._stop, methods=["POST"])
         self._functions: dict[str, Callable[[Call], Any]] = {
             "ping": lambda _: None,
-            "stop": self._stop,
-            "replay": self._replay,
+            "start": self._start,
+            "renew": self._renew,
         }
-        self._streams: dict[str, tuple[Streamer, set[Component]]] = {}
+        self._streams: dict[str, tuple[Streamer, str | None]] = {}
         self._in_flight: Counter[str] = Counter()
-        self._runs: dict[tuple[str, str], Call] = {}
-        self._channels: dict[tuple[str, str, str], _Channel] = {}
+        self._threads: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
 
     def function(self, name: str, function: Callable[[Call], Any]) -> None:
         """Serve `await call(name, args)`. A plain function runs in a thread."""
         self._functions[name] = function
 
-    def stream(self, name: str, streamer: Streamer, inputs: Iterable[Component] = ()) -> None:
-        """Serve `for await (const patch of stream(name, args))`."""
-        self._streams[name] = streamer, set(inputs)
+    def stream(self, name: str, streamer: Streamer, *, topic: str | None = None) -> None:
+        """Serve `for await (const patch of stream(name, args))`.
+
+        `topic` names the argument that `runs.about` finds the run by.
+        """
+        self._streams[name] = streamer, topic
 
     def render(self) -> None:
-        async def call(message: Json, request: gr.Request) -> Json:
-            return await self._call(message, request)
+        # Text goes in and out, or Gradio would search every value of both for files.
+        async def page(request: gr.Request, message: str) -> str:
+            return await self.answer(message, request.request)
 
-        assets.widget("static/wire.js", server_functions=[call], elem_classes="td-wire")
-        for name, (streamer, inputs) in self._streams.items():
-            self._render_stream(name, streamer, inputs)
+        api(page, api_name="page", queue=False, api_visibility="private")
 
-    def _render_stream(self, name: str, streamer: Streamer, inputs: set[Component]) -> None:
-        port = assets.widget("static/wire.js", value="", stream=name, elem_classes="td-wire")
-
-        async def run(values: Any, event: gr.EventData, request: gr.Request) -> Any:
-            message = payload_of(event)
-            call = await asyncio.to_thread(
-                _call_of, message, request.request, request.username, values
-            )
-            frames = self._run(name, streamer, call, str(message["run"]), str(request.session_hash))
-            async with aclosing(frames):
-                async for frame in frames:
-                    yield frame
-
-        read: set[Any] = inputs or {gr.Checkbox(visible=False)}  # none would mean no `values`
-        port.submit(
-            run,
-            read,
-            port,
-            preprocess=False,
-            postprocess=False,
-            trigger_mode="multiple",
-            concurrency_limit=None,
-            **QUIET,
-        ).failure(None, js=assets.script("static/wire.js", f"lose.bind(null, {name!r})"), **QUIET)
-
-    async def _call(self, message: Json, request: gr.Request) -> Json:
+    async def answer(self, text: str, request: Any) -> str:
         client = client_of(request)
         self._in_flight[client] += 1
         try:
             if self._in_flight[client] > MAX_CALLS:
                 raise Busy("Too many requests at once. Try again in a moment.")
-            user = await user_of(request)
-            call = await asyncio.to_thread(_call_of, message, request, user, {})
-            function = self._functions.get(str(message.get("name")))
-            if function is None:
-                raise InvalidRequest("This page is out of date. Reload it.")
+            message = await self.in_thread(client, lambda: _read(_Message, well_formed_json(text)))
+            call = Call(identify(message, request), message.args)
+            if (function := self._functions.get(message.name)) is None:
+                raise InvalidRequest(OUT_OF_DATE)
+            zerogpu.visitor_context.set(partial(copy_context))  # this visitor's, and no other's
             if inspect.iscoroutinefunction(function):
-                return {"result": await function(call)}
-            return {"result": await asyncio.to_thread(function, call)}
+                return json.dumps({"result": await function(call)})
+            return await self.in_thread(client, lambda: json.dumps({"result": function(call)}))
         except Exception as error:
-            return {"error": explain(error), "account_changed": isinstance(error, AccountChanged)}
+            changed = isinstance(error, AccountChanged)
+            return json.dumps({"error": explain(error), "account_changed": changed})
         finally:
             self._in_flight -= Counter([client])
 
-    async def _run(
-        self, name: str, streamer: Streamer, call: Call, run: str, tab: str
-    ) -> AsyncGenerator[str, None]:
-        key = call.owner, tab, name
-        channel = self._channels.setdefault(key, _Channel())
-        channel.users += 1
-        self._runs[call.owner, run] = call
+    async def in_thread(self, client: str, work: Callable[[], Result]) -> Result:
+        """One client's slow calls wait for each other, and leave threads for everyone else."""
+        async with self._threads.setdefault(client, asyncio.Semaphore(MAX_THREADS)):
+            return await asyncio.to_thread(work)
+
+    async def _start(self, call: Call) -> None:
+        asked = call.parse(_Start)
+        if asked.name not in self._streams:
+            raise InvalidRequest(OUT_OF_DATE)
+        streamer, argument = self._streams[asked.name]
+        own = Call(call.visitor, asked.args)
+        topic = argument and str(asked.args.get(argument))
+        self.runs.start(call.visitor, asked.run, topic, streamer(own), own.stop)
+
+    async def _renew(self, call: Call) -> None:
+        if run := self.runs.find(call.owner, call.parse(_Named).run):
+            run.contexts.give()
+
+    async def _follow(self, request: Request) -> Response:
+        run, offset = await self._followed(request)
+        if run is None:
+            return Response(status_code=410)
+
+        async def events() -> AsyncGenerator[str, None]:
+            async with aclosing(run.follow(offset)) as batches:
+                async for frames in batches:
+                    yield "".join(f"data: {frame}\n\n" for frame in frames)
+
+        unbuffered = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
+        return StreamingResponse(events(), media_type="text/event-stream", headers=unbuffered)
+
+    async def _stop(self, request: Request) -> Response:
+        run, _ = await self._followed(request)
+        if run:
+            run.stop()
+        return Response(status_code=204)
+
+    async def _followed(self, request: Request) -> tuple[Run | None, int]:
+        follower = _read(_Follower, await request.body())
         try:
-            yield channel.frame(run)  # from now on it can be stopped
-            async with aclosing(streamer(call)) as patches:
-                async for patch in patches:
-                    yield channel.frame(run, patch=patch)
-            yield channel.frame(run, end=True)
-        except Exception as error:
-            yield channel.frame(run, end=True, error=explain(error))
-        finally:
-            call.stop()
-            self._runs.pop((call.owner, run), None)
-            asyncio.get_running_loop().call_later(REPLAY_SECONDS, self._release, key)
-
-    def _release(self, key: tuple[str, str, str]) -> None:
-        self._channels[key].users -= 1
-        if not self._channels[key].users:
-            del self._channels[key]
-
-    async def _stop(self, call: Call) -> None:
-        if running := self._runs.get((call.owner, str(call.args.get("run")))):
-            running.stop()
-
-    async def _replay(self, call: Call) -> list[Json]:
-        wanted = call.parse(_Replay)
-        return [
-            frame
-            for (owner, *_), channel in self._channels.items()
-            if owner == call.owner and channel.id == wanted.channel
-            for frame in channel.frames
-            if frame["n"] >= wanted.start
-        ]
+            owner = identify(follower, request).owner
+        except AccountChanged:  # the tab learns that from the call that it makes next
+            return None, 0
+        return self.runs.find(owner, follower.run), follower.offset
 
 
-class _Replay(BaseModel):
-    channel: str
-    start: int
-
-
-def explain(error: Exception) -> str:
-    """What to tell a visitor. A fault of ours goes to the log, as it may name the host's files."""
-    if isinstance(error, TokendialError):
-        return str(error)
-    log.error("The page failed", exc_info=error)
-    return "Something went wrong in the app. Its log has the details."
-
-
-def _call_of(
-    message: object, request: Any, user: str | None, values: Mapping[Component, Any]
-) -> Call:
-    if not (isinstance(message, dict) and isinstance(message.get("args"), dict)):
-        raise InvalidRequest("This page is out of date. Reload it.")
-    visitor = identify(message, request, user)
-    return Call(visitor, well_formed(message["args"]), well_formed(values))
+def _read(model: type[Arguments], text: str | bytes) -> Arguments:
+    try:
+        return model.model_validate_json(text)
+    except ValidationError:
+        raise InvalidRequest(OUT_OF_DATE) from None

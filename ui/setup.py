@@ -1,17 +1,28 @@
-"""What the lab's scripts send: a model with its system prompt and dials, or a file."""
+"""The setup: all that shapes a reply, apart from the conversation. `static/settings.js` edits it.
 
+A reply's record keeps the setup that made it. Whatever describes or repeats the reply reads that.
+"""
+
+import json
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Base64Bytes, BaseModel, Field
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from tokendial.core.dials import Sampling, neutral
+from tokendial.core.errors import InvalidRequest
 from tokendial.core.messages import Message
-from tokendial.engines.base import Engine
+from tokendial.core.request import Request
+from tokendial.engines.base import Engine, EngineInfo
 from tokendial.engines.catalog import Catalog
+from tokendial.lab.trace import for_scripts
+from tokendial.storage.conversations.tree import ReplyRecord
 
 INTERVAL = 0.08
 """Seconds between a stream's updates."""
+CALM = Sampling(temperature=0.7, top_p=0.9)
+"""Where the dials start for a model that recommends nothing. Neutral ones make it ramble."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,33 +33,94 @@ class Ready:
     engine: Engine
     sampling: Sampling
     """The dials that this engine honours."""
+    shape: dict[str, Any]
+    """Likewise thinking, the reply's start and its schema, as keywords of a `Request`."""
     notes: list[str]
-    """Why the other dials were left out."""
+    """Why the rest was left out."""
 
     def can(self, feature: str) -> bool:
         return self.engine.info.why_not(feature) is None
 
+    def request(self, prompt: Sequence[Message] | str, **fields: Any) -> Request:
+        return Request(prompt, **{"sampling": self.sampling, **self.shape, **fields})
+
 
 class Setup(BaseModel):
+    model_config = ConfigDict(frozen=True, serialize_by_alias=True)
+
     model: str = ""
     system: str = ""
     dials: dict[str, Any] = {}
+    """A seed among them is one that the visitor chose."""
+    thinking: bool = True
+    start: str = ""
+    schema_text: str = Field(default="", alias="schema")
+    recommended: bool = Field(default=False, exclude=True)
+    """Whether dials left out take the model's values, which the page cannot show until it has
+    loaded. Otherwise they are off."""
+
+    @classmethod
+    def of(cls, record: ReplyRecord) -> Self:
+        """The setup that made a reply."""
+        dials, schema = for_scripts(Sampling.parse(record.sampling)), record.json_schema
+        forced = record.reply_start if isinstance(record.reply_start, str) else ""
+        return cls(
+            model=record.model,
+            system=record.system,
+            dials={n: v for n, v in dials.items() if n != "seed" or record.seed_chosen},
+            thinking=bool(record.template_options.get("enable_thinking", True)),
+            start=forced if record.typed_start is None else record.typed_start,
+            schema="" if schema is None else json.dumps(schema, ensure_ascii=False, indent=2),
+        )
 
     async def load(self, catalog: Catalog) -> Ready:
         asked = Sampling.parse(self.dials)
         engine = await catalog.aload(self.model)
-        info = engine.info
-        honoured = {name: value for name, value in asked.given().items() if name in info.dials}
-        notes = [reason for name in asked.active() if (reason := info.why_not(name))]
-        # The page shows every dial that is on, so the rest are off whatever the model recommends.
-        off = {name: neutral(name) for name in info.defaults.given() if name in info.dials}
-        sampling = Sampling.parse(off | honoured)
-        return Ready(catalog.resolve(self.model), engine, sampling, notes)
+        sampling, shape, notes = self._fit(asked, engine.info)
+        return Ready(catalog.resolve(self.model), engine, sampling, shape, notes)
+
+    def request(self, prompt: Sequence[Message], info: EngineInfo | None) -> Request:
+        """What would run, without loading the model. With no `info`, nothing is left out."""
+        sampling, shape, _ = self._fit(Sampling.parse(self.dials), info or EngineInfo(id=""))
+        return Request(prompt, sampling, **shape)
 
     def messages(self, prompt: str) -> list[Message]:
-        return [*([Message("system", self.system)] if self.system else []), Message("user", prompt)]
+        opening = [Message("system", self.system)] if self.system.strip() else []
+        return [*opening, Message("user", prompt)]
+
+    def _fit(self, asked: Sampling, info: EngineInfo) -> tuple[Sampling, dict[str, Any], list[str]]:
+        defaults = info.defaults.given()
+        if self.recommended:
+            rest = defaults or CALM.given()
+        else:
+            rest = {name: neutral(name) for name in defaults}
+        dials = {n: v for n, v in (rest | asked.given()).items() if n in info.dials}
+        shape: dict[str, Any] = {}
+        if info.thinking_switch:
+            shape["template_options"] = {"enable_thinking": self.thinking}
+        wanted = {"reply_start": self.start, "json_schema": self.schema_text.strip()}
+        for feature, text in wanted.items():
+            if text and feature in info.features:
+                shape[feature] = _schema(text) if feature == "json_schema" else text
+        used = (*asked.active(), *(feature for feature, text in wanted.items() if text))
+        return Sampling.parse(dials), shape, [why for name in used if (why := info.why_not(name))]
 
 
 class Upload(BaseModel):
     name: Annotated[str, Field(max_length=255)]
     data: Base64Bytes
+
+
+def _schema(text: str) -> dict[str, Any]:
+    try:
+        schema = json.loads(text)
+    except json.JSONDecodeError as error:
+        raise InvalidRequest(
+            f"The JSON schema is not JSON at line {error.lineno}, column {error.colno}. "
+            "Mend or clear it."
+        ) from None
+    except (ValueError, RecursionError):
+        raise InvalidRequest("Its JSON is nested too deeply, or holds a huge number.") from None
+    if not isinstance(schema, dict):
+        raise InvalidRequest('A JSON schema is an object, such as {"type": "array"}.')
+    return schema

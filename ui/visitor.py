@@ -1,13 +1,12 @@
 """Who is behind a request from the page."""
 
 import hashlib
-import re
 from dataclasses import dataclass
 from typing import Any
 
-from tokendial.core.errors import InvalidRequest
+from pydantic import BaseModel, Field
 
-_SECRET = re.compile(r"[0-9a-f]{32}")
+from tokendial.core.errors import InvalidRequest
 
 
 class AccountChanged(InvalidRequest):
@@ -24,15 +23,21 @@ class Visitor:
     """Whether this is the person at the app's own machine, who may do what visitors may not."""
 
 
-def identify(message: dict[str, Any], request: Any, user: str | None) -> Visitor:
-    """The sender of one of `static/wire.js`'s messages. `user` is who the sign-in says they are."""
-    if not _SECRET.fullmatch(secret := str(message.get("visitor"))):
-        raise InvalidRequest("This page is out of date. Reload it.")
-    name = (user or "").casefold()  # as at the sign-in, letter case does not matter
-    if str(message.get("user", name)).casefold() != name:
+class Sender(BaseModel):
+    """What `static/connection.js` adds to every message."""
+
+    visitor: str = Field(pattern=r"^[0-9a-f]{32}$")
+    """The browser's secret."""
+    user: str | None = None
+    """Who the tab was opened by."""
+
+
+def identify(sender: Sender, request: Any) -> Visitor:
+    name = request.scope.get("tokendial.user", "").casefold()  # letter case does not matter
+    if sender.user is not None and sender.user.casefold() != name:
         raise AccountChanged("Someone else has signed in to this browser.")
     # Only a digest is stored, so a copy of the database lets nobody act as a visitor.
-    browser = hashlib.sha256(secret.encode()).hexdigest()[:32]
+    browser = hashlib.sha256(sender.visitor.encode()).hexdigest()[:32]
     owner = f"user:{name}" if name else f"browser:{browser}"
     return Visitor(owner, client_of(request), bool(request.scope.get("tokendial.local")))
 

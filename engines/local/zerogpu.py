@@ -12,7 +12,7 @@ import os
 import socket
 import threading
 import time
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 import psutil
@@ -39,6 +39,12 @@ SLOW_TOKENS_PER_SECOND = 20
 OUT_OF_TIME = Notice(
     "gpu_time", "ZeroGPU lends the GPU for a limited time, and it ran out. Continue the reply."
 )
+ContextSource = Callable[[], contextvars.Context]
+visitor_context = contextvars.ContextVar[ContextSource](
+    "visitor_context", default=contextvars.copy_context
+)
+"""Gives the context for one GPU call, and may wait for it. `spaces` finds whose quota to charge in
+Gradio's variables there. Requests share a call only if they have the same owner and source."""
 
 
 def active() -> bool:
@@ -100,7 +106,7 @@ class Caller:
         self._prompter = prompter
         self._options = options
         self._on_gpu = spaces.GPU(self._generate, duration=self._seconds)
-        self._gathering: dict[str, list[_Ticket]] = {}
+        self._gathering: dict[tuple[str, ContextSource], list[_Ticket]] = {}
         self._live: set[Stream] = set()
         self._lock = threading.Lock()
         self._closed = False
@@ -118,10 +124,9 @@ class Caller:
             if self._closed:
                 raise EngineUnavailable(UNLOADED)
             self._live.add(stream)
-            batch = self._gathering.setdefault(request.owner, [])
+            batch = self._gathering.setdefault((request.owner, visitor_context.get()), [])
             batch.append(ticket)
             if len(batch) == 1:
-                # `spaces` finds whose quota to charge in Gradio's context variables.
                 context = contextvars.copy_context()
                 timer = threading.Timer(GATHER_SECONDS, context.run, [self._call, request.owner])
                 timer.daemon = True
@@ -137,11 +142,13 @@ class Caller:
 
     def _call(self, owner: str) -> None:
         with self._lock:
-            gathered = self._gathering.pop(owner)
+            gathered = self._gathering.pop((owner, source := visitor_context.get()))
         error: TokendialError = GenerationError("ZeroGPU ended the call before the reply was done.")
         try:
             if tickets := [ticket for ticket in gathered if not ticket.stream.ended]:
-                self._relay(tickets)
+                source().run(self._relay, tickets)
+        except TokendialError as refusal:
+            error = refusal
         except Exception as cause:  # such as a quota that is used up
             log.debug("A ZeroGPU call failed", exc_info=cause)
             error = EngineUnavailable(f"ZeroGPU: {getattr(cause, 'message', cause)}")

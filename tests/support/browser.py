@@ -9,7 +9,24 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support import programs
 
 TIMEOUT = 90_000
+LONGEST_TYPED = 80
 LAPTOP, PHONE = {"width": 1360, "height": 860}, {"width": 390, "height": 780}
+
+
+def type_into(box, text):
+    """Replace a box's text by pressing its keys. A long text is pasted, as a person would."""
+    expect(box).to_be_editable()
+    box.focus()
+    keyboard = box.page.keyboard
+    keyboard.press("ControlOrMeta+A")
+    keyboard.press("Backspace")
+    if len(text) > LONGEST_TYPED:
+        keyboard.insert_text(text)
+        return
+    for number, line in enumerate(text.split("\n")):
+        if number:
+            keyboard.press("Shift+Enter")
+        keyboard.type(line)
 
 
 class ChatPage:
@@ -24,6 +41,8 @@ class ChatPage:
         self.facts = self.view.locator(".td-facts").last
         self.error = self.view.locator(".td-error")
         self.conversations = self.view.locator(".td-conversation [data-id]")
+        self.toasts = self.view.locator(".td-toast")
+        self.system = self.view.locator("#td-system textarea")
         self.dialog = self.view.locator("dialog[open]")
 
     def ready(self):
@@ -38,12 +57,12 @@ class ChatPage:
         return self.view.get_by_role("button", name=name, exact=True).last
 
     def send(self, text):
-        self.box.fill(text)
+        type_into(self.box, text)
         self.box.press("Enter")
 
     def say(self, text):
         """Send a message, and return the whole reply."""
-        self.box.fill(text)
+        type_into(self.box, text)
         return self.reply_to(lambda: self.box.press("Enter"))
 
     def retry(self):
@@ -68,7 +87,7 @@ class ChatPage:
 
     def set_dials(self, **dials):
         for name, value in dials.items():
-            self.dial(name).fill(str(value))
+            type_into(self.dial(name), str(value))
 
     def unfold(self, title):
         self.view.locator(".td-fold > button", has_text=title).click()

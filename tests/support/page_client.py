@@ -17,17 +17,44 @@ class PageClient:
     def __init__(self, url, secret=None, **options):
         self.url, self.options = url, options
         self.secret = secret or secrets.token_hex(16)
-        components = requests.get(f"{url}/config", **options).json()["components"]
-        (self._component,) = (c["id"] for c in components if c["props"].get("server_fns"))
 
     def __call__(self, function, /, **args):
-        message = {"name": function, "args": args, "visitor": self.secret}
-        body = {"component_id": self._component, "fn_name": "call", "session_hash": "test"}
-        address = f"{self.url}/gradio_api/component_server/"
-        answer = requests.post(address, json=body | {"data": message}, **self.options).json()
+        message = json.dumps({"name": function, "args": args, "visitor": self.secret})
+        address = f"{self.url}/gradio_api/run/page"
+        event = {"data": [message], "session_hash": "page"}
+        answer = json.loads(requests.post(address, json=event, **self.options).json()["data"][0])
         if "error" in answer:
             raise Refused(answer["error"])
         return answer["result"]
+
+    def start(self, name, /, **args):
+        """Start a stream, and return its run's id."""
+        self("start", run=(run := secrets.token_hex(16)), name=name, args=args)
+        return run
+
+    def ask_route(self, route, **body):
+        body["visitor"] = self.secret
+        return requests.post(f"{self.url}/page/{route}", json=body, stream=True, **self.options)
+
+    def frames(self, run, offset=0):
+        """A run's frames, as they come."""
+        while True:
+            with self.ask_route("follow", run=run, offset=offset) as answer:
+                if answer.status_code == 410:
+                    raise Refused("gone")
+                for line in filter(None, answer.iter_lines(chunk_size=None)):
+                    offset += 1
+                    yield (frame := json.loads(line.removeprefix(b"data: ")))
+                    if frame.get("end"):
+                        return
+
+    def reply(self, conversation, setup=None, **ask):
+        """Have a reply written, and return its finished message."""
+        run = self.start("chat.reply", conversation=conversation, setup=setup or {}, **ask)
+        *_, last, end = self.frames(run)
+        if end["error"]:
+            raise Refused(end["error"])
+        return last["patch"]["messages"][-1]
 
     def titles(self):
         return [found["title"] for found in self("chat.search")]

@@ -1,22 +1,19 @@
 """These fail when Gradio moves a name that it does not document."""
 
-import asyncio
 import inspect
 import subprocess
 import sys
 from contextlib import closing
+from pathlib import Path
 
 import gradio as gr
 import pytest
-from fastapi import Request
 from gradio import networking, tunneling
-from gradio.queueing import Queue
-from gradio.routes import App
 from gradio_client import Client
 
 from tokendial.core.errors import SettingsError
 from tokendial.servers.hosting.page import within_loop
-from tokendial.ui import gradio_internals
+from tokendial.ui import assets, gradio_internals
 
 
 @pytest.fixture
@@ -33,35 +30,26 @@ def assert_answers(app):
 
 
 @pytest.mark.slow
-def test_events_start_without_waiting_for_a_poll(start_app, monkeypatch, caplog):
-    monkeypatch.setattr(gradio_internals, "IDLE_POLL", 3600)
+def test_the_queue_is_tuned(start_app, caplog):
     assert_answers(app := start_app())
     assert "untuned" not in caplog.text
     assert len(app._blocks._queue.active_jobs) == gradio_internals.MAX_EVENTS
 
 
-@pytest.mark.slow
-def test_the_stock_queue_serves_when_a_name_has_moved(start_app, monkeypatch, caplog):
-    monkeypatch.setattr(gradio_internals, "IDLE_POLL", 3600)  # half a tuning would hang
-    # As if Gradio had renamed its clean-up.
-    renamed = Queue._cancel_asyncio_tasks
-    monkeypatch.delattr(Queue, "_cancel_asyncio_tasks")
-    app = start_app()
-    monkeypatch.setattr(Queue, "_cancel_asyncio_tasks", renamed, raising=False)
-    assert "has no _cancel_asyncio_tasks, so its queue runs untuned" in caplog.text
-    assert_answers(app)
+def test_the_stock_queue_is_left_alone_when_a_name_has_moved(blocks, monkeypatch, caplog):
+    monkeypatch.setattr(gradio_internals, "_QUEUE_NAMES", ("sleep_when_free", "renamed"))
+    within_loop(lambda: gradio_internals.lighten_queue(blocks))
+    assert "has no renamed, so its queue runs untuned" in caplog.text
+    assert blocks._queue.sleep_when_free != gradio_internals.QUEUE_POLL or sys.platform == "win32"
 
 
-def test_an_event_gives_its_payload():
-    assert gradio_internals.payload_of(gr.EventData(None, {"run": "a"})) == {"run": "a"}
-
-
-def test_a_bare_request_gives_its_user():
-    async def ask():
-        app = App(auth_dependency=lambda request: "ada")
-        return await gradio_internals.user_of(Request({"type": "http", "app": app}))
-
-    assert asyncio.run(ask()) == "ada"
+def test_gradios_own_client_asks_the_hub_for_a_token_as_our_script_does():
+    ours = (assets.ROOT / "static" / "zerogpu.js").read_text("utf-8")
+    bundles = Path(gr.__file__).parent.glob("templates/frontend/assets/index-*.js")
+    theirs = "".join(path.read_text("utf-8") for path in bundles)
+    for name in ("window.supports_zerogpu_headers", "zerogpu-headers", "https://huggingface.co"):
+        assert name in ours
+        assert name in theirs
 
 
 def test_a_tunnel_is_asked_for_as_gradio_expects(blocks, monkeypatch):

@@ -1,7 +1,5 @@
 """Serves `static/api.js` the snippets for a visitor's conversation."""
 
-import asyncio
-from collections.abc import AsyncGenerator
 from dataclasses import replace
 from functools import partial
 from html import escape
@@ -12,14 +10,13 @@ from pygments.formatters.html import HtmlFormatter
 from pygments.lexers import get_lexer_by_name
 
 from tokendial.core.messages import Message
-from tokendial.core.request import Request
 from tokendial.storage.conversations.tree import Conversation, Id, Node
 from tokendial.ui import assets
 from tokendial.ui.api.snippets import CLIENTS, VARIABLES, Credential, Server
 from tokendial.ui.context import PageContext
 from tokendial.ui.markdown.blocks import MAX_HIGHLIGHTED
-from tokendial.ui.panel import Choices
 from tokendial.ui.rpc import Call, Json
+from tokendial.ui.setup import Setup
 
 
 class _Ask(BaseModel):
@@ -30,17 +27,14 @@ class _Ask(BaseModel):
     """The last one on show."""
     example: str = Field(min_length=1)
     """What to ask if the conversation is empty."""
+    setup: Setup
     current: bool = False
-    """Use the side panel as it is now, and not as it was for the reply."""
+    """Use `setup`, and not the one that made the reply."""
 
 
 def build(context: PageContext) -> None:
     assets.widget("api/static/api.js")
-    context.rpc.stream("api.snippets", partial(_snippets, context), context.settings.inputs)
-
-
-async def _snippets(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
-    yield await asyncio.to_thread(_describe, context, call)
+    context.rpc.function("api.snippets", partial(_describe, context))
 
 
 def _describe(context: PageContext, call: Call) -> Json:
@@ -53,8 +47,11 @@ def _describe(context: PageContext, call: Call) -> Json:
         if not record.dropped_messages:
             request = replace(request, overflow="refuse")  # the default, so it goes unsaid
     else:
-        choices = context.settings.read(call.values)
-        model, request = choices.model, _retry(conversation, last, choices, ask.example)
+        model = context.catalog.resolve(ask.setup.model)
+        engine = context.catalog.loaded(model)
+        messages = _to_retry(conversation, last, ask)
+        request = ask.setup.request(messages, engine.info if engine else None)
+        request = replace(request, overflow="drop_oldest" if len(messages) > 2 else "refuse")
     server = Server(ask.url.rstrip("/"), _credential(context, call))
     return {
         "model": model,
@@ -70,18 +67,11 @@ def _describe(context: PageContext, call: Call) -> Json:
     }
 
 
-def _retry(conversation: Conversation, last: Node | None, choices: Choices, empty: str) -> Request:
+def _to_retry(conversation: Conversation, last: Node | None, ask: _Ask) -> list[Message]:
     """What the chat would send if the visitor asked for the last reply again."""
     question = None if last is None else last.id if last.role == "user" else last.parent
-    messages = conversation.messages(question, choices.system)
-    return Request(
-        messages if question else [*messages, Message("user", empty)],
-        choices.sampling,
-        reply_start=choices.reply_start,
-        template_options=choices.template_options,
-        json_schema=choices.json_schema,
-        overflow="drop_oldest" if len(messages) > 2 else "refuse",
-    )
+    messages = conversation.messages(question, ask.setup.system)
+    return messages if question else [*messages, Message("user", ask.example)]
 
 
 def _credential(context: PageContext, call: Call) -> Credential | None:

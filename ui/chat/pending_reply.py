@@ -24,7 +24,7 @@ class PendingReply:
         self.record = ReplyRecord(
             model=info.id,
             system=first.content if first.role == "system" else "",
-            seed_chosen=request.sampling.seed is not None and origin is None,
+            sampling=request.sampling.model_dump(mode="json", exclude_unset=True),
             template_options=dict(request.template_options),
             json_schema=None if request.json_schema is None else dict(request.json_schema),
             reply_start=start if isinstance(start, str) else list(start),
@@ -54,6 +54,8 @@ class PendingReply:
             self._recorder.add(event)
             patch |= self._note(event)
         if tokens := self._tokens[known:]:
+            if not self.record.finish:  # the engine's own count comes only with the finish
+                self.record.completion_tokens = len(self._tokens)
             patch |= {"status": None, "used": self.record.prompt_tokens + len(self._tokens)}
         if text := "".join(token.text for token in tokens):
             patch["answer"] = self._answer.add(text)
@@ -64,7 +66,9 @@ class PendingReply:
     def new_steps(self) -> Json:
         """What the token view has not been sent yet."""
         sent, self._steps_sent = self._steps_sent, len(self.trace["tokens"])
-        return {"steps": self.trace["tokens"][sent:]} if sent else {"trace": dict(self.trace)}
+        if sent:
+            return {"steps": self.trace["tokens"][sent:]}
+        return {"trace": {**self.trace, "prompt": ""}}
 
     def _note(self, event: Event) -> Json:
         record = self.record

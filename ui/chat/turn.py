@@ -9,23 +9,23 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Any
 
 from pydantic import BaseModel, Field
 
 from tokendial.core.dials import Sampling
-from tokendial.core.errors import InvalidRequest, TokendialError
+from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Event
-from tokendial.core.request import Request
-from tokendial.engines import Engine
 from tokendial.lab import trace
-from tokendial.storage.conversations.tree import Attachment, Conversation, Id, Node
+from tokendial.storage.conversations.tree import Attachment, Conversation, Id, Node, ReplyRecord
 from tokendial.ui.chat import delivery
 from tokendial.ui.chat.pending_reply import PendingReply
 from tokendial.ui.chat.views import message_views
 from tokendial.ui.context import PageContext
 from tokendial.ui.models.selector import loading
-from tokendial.ui.panel import Choices
+from tokendial.ui.refusals import explain
 from tokendial.ui.rpc import Call, Json
+from tokendial.ui.setup import Ready, Setup
 
 SAVE_INTERVAL, HEARTBEAT = 0.75, 0.25
 """Their sum is the most of a reply, in seconds, that killing the app can lose."""
@@ -38,10 +38,13 @@ class Branch(BaseModel):
     message: Id
     index: int | None = None
     choice: int | str | None = None
+    dials: dict[str, Any] | None = None
+    """What the lens forecast with, in place of the reply's own dials."""
 
 
 class Ask(BaseModel):
     conversation: Id
+    setup: Setup
     parent: Id | None = None
     text: str | None = Field(default=None, max_length=MAX_TEXT)
     """A new user message, if there is one."""
@@ -49,18 +52,21 @@ class Ask(BaseModel):
     edits: Id | None = None
     """The message that `text` is a new version of. Its attachments are kept."""
     branch: Branch | None = None
-    tokens: bool = False
-    """Whether the token view is on."""
     live: bool = False
 
 
 async def reply(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
-    ask, model = call.parse(Ask), context.settings.model(call.values)
-    async for listing in loading(context.catalog, model, call):
+    ask = call.parse(Ask)
+    files = [file.name for file in ask.attachments]
+    yield {"asked": {"parent": ask.parent, "text": ask.text, "attachments": files}}
+    conversation = await asyncio.to_thread(context.store.load, call.owner, ask.conversation)
+    setup = _setup_for(ask, conversation)
+    async for listing in loading(context.catalog, setup.model, call):
         yield {"status": {"step": listing.detail, "fraction": listing.fraction}}
     if call.stopped:
         return
-    turn = await asyncio.to_thread(Turn, context, call, ask)
+    ready = await setup.load(context.catalog)
+    turn = await asyncio.to_thread(Turn, context, call, ask, conversation, setup, ready)
     async with aclosing(turn.run()) as patches:
         async for patch in patches:
             yield patch
@@ -69,55 +75,69 @@ async def reply(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
 class Turn:
     """Nothing is stored until the engine has accepted the request."""
 
-    def __init__(self, context: PageContext, call: Call, ask: Ask) -> None:
-        """Reads the store and may load the model, so make it in a thread."""
-        self._context, self._call, self._ask = context, call, ask
-        engine = context.catalog.load(context.settings.model(call.values))
-        choices = context.settings.read(call.values)
-        self._conversation = conversation = context.store.load(call.owner, ask.conversation)
+    def __init__(
+        self,
+        context: PageContext,
+        call: Call,
+        ask: Ask,
+        conversation: Conversation,
+        setup: Setup,
+        ready: Ready,
+    ) -> None:
+        """Reads the store, so make it in a thread."""
+        self._context, self._call, self._ask, self._ready = context, call, ask, ready
+        self._conversation = conversation
         # Blank text is not sent, so the context would not bound how much of it is stored.
-        conversation.system = choices.system if choices.system.strip() else ""
+        conversation.system = setup.system if setup.system.strip() else ""
         self._asked = [] if ask.text is None else [conversation.add(_question(conversation, ask))]
         parent = self._asked[0].id if self._asked else ask.parent
-        self._request = _request_for(conversation, parent, choices, engine, call.client)
-        origin = self._branch(ask.branch, engine) if ask.branch else None
-        self._pending = PendingReply(self._request, engine.info, parent, origin)
-        self._model, self._info = choices.model, engine.info
-        self._stored = self._unsaved = False
-        self._save_at = 0.0
+        self._request = ready.request(
+            conversation.messages(parent, setup.system),
+            logprobs=trace.ALTERNATIVES if ready.can("logprobs") else None,
+            overflow="drop_oldest",
+            owner=call.client,
+        )
+        seed_chosen = self._request.sampling.seed is not None
+        origin = self._branch(ask.branch) if ask.branch else None
+        self._pending = PendingReply(self._request, ready.engine.info, parent, origin)
+        self._pending.record.seed_chosen = seed_chosen
+        self._pending.record.typed_start = setup.start if ask.branch else None
+        self._updated: float | None = None
+        """The conversation's stamp, once this reply is in the store."""
+        self._unsaved, self._save_at = False, 0.0
 
     async def run(self) -> AsyncGenerator[Json, None]:
         record = self._pending.record
         try:
             async with aclosing(delivery.with_heartbeat(self._batches(), HEARTBEAT)) as batches:
                 async for events in batches:
-                    patch = await self._take(events) if events else {}
-                    await self._save_if_due()
-                    if patch:
+                    if events and self._updated is None:
+                        yield await asyncio.to_thread(self._open)
+                    if events and (patch := self._take(events)):
                         yield patch
-        except TokendialError as error:
-            if not self._stored:
+                    await self._save_if_due()
+        except Exception as error:
+            if self._updated is None:
                 raise
-            record.finish, record.error = "error", str(error)
+            record.finish, record.error = "error", explain(error)
         finally:
-            if self._stored:
-                record.finish = record.finish or "cancelled"  # the tab was closed
-                await asyncio.shield(asyncio.to_thread(self._save, self._pending.trace))
+            saving = asyncio.create_task(asyncio.to_thread(self._save, self._pending.trace))
+            await asyncio.wait([saving])  # even if the app is closing
+        # On a full disk the reply is still shown whole, and then the failure.
         yield await asyncio.to_thread(self._show, [self._pending.node()])
+        saving.result()
 
     def _batches(self) -> delivery.Batches:
-        trained = self._ask.live and self._info.prompt_format == delivery.TRAINED_FORMAT
+        ready = self._ready
+        trained = self._ask.live and ready.engine.info.prompt_format == delivery.TRAINED_FORMAT
         source = delivery.in_slices if trained else delivery.written
-        batches = source(self._context.catalog, self._model, self._request, self._call)
+        batches = source(self._context.catalog, ready.model, self._request, self._call)
         return delivery.spoken(batches, self._call) if self._ask.live else batches
 
-    async def _take(self, events: list[Event]) -> Json:
-        patch = {} if self._stored else await asyncio.to_thread(self._open)
-        patch |= self._pending.add(events)
-        if "used" in patch and self._ask.tokens:
-            patch |= self._pending.new_steps()
+    def _take(self, events: list[Event]) -> Json:
         self._unsaved = True
-        return patch
+        patch = self._pending.add(events)
+        return patch | self._pending.new_steps() if "used" in patch else patch
 
     async def _save_if_due(self) -> None:
         if self._unsaved and time.monotonic() >= self._save_at:
@@ -128,51 +148,53 @@ class Turn:
         """Store and show the question, and a reply that is still empty."""
         nodes = [*self._asked, self._conversation.add(self._pending.node())]
         visitor = self._call.visitor
-        self._context.store.add(
+        self._updated = self._context.store.add(
             visitor.owner, self._conversation, nodes, by_visitor=not visitor.local
         )
-        self._stored = True
         return self._show(nodes)
 
-    def _branch(self, branch: Branch, engine: Engine) -> trace.Trace | None:
-        node = self._conversation.node(branch.message)
+    def _branch(self, branch: Branch) -> trace.Trace | None:
+        node, engine = self._conversation.node(branch.message), self._ready.engine
         origin: trace.Trace | None = self._context.store.trace(
             self._call.owner, self._conversation.id, node.id
         )
         start: str | list[int] = node.content
         if origin:
             whole = sum(not step.get("end") for step in origin["tokens"])
-            tokenizer = engine.tokenizer if "token_ids" in engine.info.features else None
+            tokenizer = engine.tokenizer if self._ready.can("token_ids") else None
             index = whole if branch.index is None else branch.index
             start = trace.branch(origin, index, branch.choice, tokenizer)
         sampling = self._request.sampling
-        if node.reply and "seed" in engine.info.dials:
+        if node.reply and self._ready.can("seed"):
             sampling = sampling.over(Sampling.parse({"seed": node.reply.sampling.get("seed")}))
         self._request = replace(self._request, reply_start=start, sampling=sampling)
         return origin
 
     def _show(self, nodes: list[Node]) -> Json:
-        return {"messages": message_views(self._conversation, nodes)}
+        return {"messages": message_views(self._conversation, nodes), "updated": self._updated}
 
     def _save(self, tokens: trace.Trace | None = None) -> None:
-        self._context.store.update(
-            self._call.owner, self._conversation.id, self._pending.node(), tokens
-        )
+        if self._updated is not None:
+            node = self._pending.node()
+            self._context.store.update(self._call.owner, self._conversation.id, node, tokens)
 
 
-def _request_for(
-    conversation: Conversation, last: str | None, choices: Choices, engine: Engine, owner: str
-) -> Request:
-    return Request(
-        conversation.messages(last, choices.system),
-        choices.sampling,
-        reply_start=choices.reply_start,
-        template_options=choices.template_options,
-        json_schema=choices.json_schema,
-        logprobs=trace.ALTERNATIVES if "logprobs" in engine.info.features else None,
-        overflow="drop_oldest",
-        owner=owner,
-    )
+def _setup_for(ask: Ask, conversation: Conversation) -> Setup:
+    """A branch goes on as its reply began, whatever the panel says now."""
+    if not (ask.branch and (record := conversation.node(ask.branch.message).reply)):
+        return ask.setup
+    setup = Setup.of(record)
+    if ask.branch.dials is None:  # one who raises Max tokens and continues means it to count
+        dials = setup.dials | {"max_tokens": ask.setup.dials.get("max_tokens")}
+    else:
+        dials = _without_drawn_seed(ask.branch.dials, record)
+    return setup.model_copy(update={"dials": dials})
+
+
+def _without_drawn_seed(dials: Json, record: ReplyRecord) -> Json:
+    """A seed that was drawn for the reply serves its branch too, and still is no choice."""
+    drawn = not record.seed_chosen and str(dials.get("seed")) == str(record.sampling.get("seed"))
+    return dials | {"seed": None} if drawn else dials
 
 
 def _question(conversation: Conversation, ask: Ask) -> Node:

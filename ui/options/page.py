@@ -47,8 +47,13 @@ class PageOptions(FeedbackOptions, LabOptions):
     those begun on a shared app are, after 7."""
 
     @property
+    def first_prompt(self) -> str:
+        """The system prompt that a visitor starts with, which may be empty."""
+        return self.system_prompt or (self.personas[0].prompt if self.personas else "")
+
+    @property
     def prompts(self) -> list[str]:
-        """The owner's system prompts. A visitor starts with the first."""
+        """The owner's system prompts, less the empty ones."""
         return [text for text in (self.system_prompt, *(p.prompt for p in self.personas)) if text]
 
 

@@ -11,7 +11,10 @@
 const PRIVATE = ["draft", "conversation"];
 const SIGNED_OUT = false;
 
-/** Dispatches "end", once, when the browser is no longer this user's. */
+/**
+ * Dispatches "end", once, when the browser is no longer this user's. "handover" comes first if
+ * they have signed out, or someone else has signed in.
+ */
 export class Account extends EventTarget {
   ended = false;
   #id;
@@ -41,13 +44,13 @@ export class Account extends EventTarget {
    * @param {Memory} memory
    */
   check(memory) {
-    if (!this.#holds(memory)) this.end();
+    if (!this.#holds(memory)) this.#leave();
   }
 
   /** @param {Memory} memory */
   signOut(memory) {
     this.#handOver(memory, SIGNED_OUT);
-    this.end();
+    this.#leave();
   }
 
   end() {
@@ -62,6 +65,11 @@ export class Account extends EventTarget {
    */
   own(key) {
     return this.#id ? `${key} of ${this.#id}` : key;
+  }
+
+  #leave() {
+    this.dispatchEvent(new Event("handover"));
+    this.end();
   }
 
   /** @param {Memory} memory */

@@ -1,8 +1,10 @@
 // Building blocks for widgets. Strings become text nodes, so nobody's text is ever markup.
 import { icon } from "./icons.js";
 import { t } from "./text.js";
+import { placeToasts, toast, undoable } from "./toasts.js";
 
-export { icon };
+export { icon, toast, undoable };
+export const firstClick = (handler) => handler;
 
 const MAX_FILE_BYTES = 8_000_000;
 const PROPERTIES = new Set(["value", "checked"]);
@@ -15,7 +17,9 @@ export function h(selector, ...children) {
   const attributes = children[0]?.constructor === Object ? children.shift() : {};
   fill(element, ...children);
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on") || PROPERTIES.has(name)) element[name] = value ?? "";
+    // As a property, a handler that happened to return false would cancel its event.
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), value || null);
+    else if (PROPERTIES.has(name)) element[name] = value ?? "";
     else if (value == null) continue;
     else if (name.startsWith("aria-")) element.setAttribute(name, value);
     else if (value !== false) element.setAttribute(name, value === true ? "" : value);
@@ -29,7 +33,8 @@ export function fill(element, ...children) {
 }
 
 export function iconButton(name, label, onclick, attributes = {}) {
-  const named = { type: "button", title: label, "aria-label": label, onclick };
+  const steps = name === "left" || name === "right";
+  const named = { type: "button", title: label, "aria-label": label, onclick, "data-repeats": steps };
   return h("button.td-icon-button", { ...named, ...attributes }, icon(name));
 }
 
@@ -37,13 +42,6 @@ export const root = () => document.getElementById("tokendial");
 
 export function showTab(id) {
   root().querySelector(`[role=tab][data-tab-id="${id}"]`)?.click();
-}
-
-export function toast(text) {
-  root().querySelector(".td-toast")?.remove();
-  const note = root().appendChild(h(".td-toast", { role: "status", onclick: () => note.remove() }));
-  note.textContent = text;
-  setTimeout(() => note.remove(), 2000 + 50 * text.length);
 }
 
 /** Wraps an action so that its failure is shown, not lost in the console. */
@@ -61,9 +59,13 @@ export function openDialog(title, ...children) {
   const close = iconButton("close", t("Close"), () => dialog.close());
   const dialog = h("dialog.td-dialog", { "aria-label": title }, h(".td-dialog-body",
     h(".td-dialog-head", h("h2", title), close), children));
-  dialog.addEventListener("close", () => dialog.remove());
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && dialog.close());
+  dialog.addEventListener("close", () => {
+    placeToasts();
+    dialog.remove();
+  });
+  dialog.addEventListener("mousedown", (event) => event.target === dialog && event.detail < 2 && dialog.close());
   root().appendChild(dialog).showModal();
+  placeToasts();
   return dialog;
 }
 

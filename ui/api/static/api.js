@@ -5,7 +5,7 @@ import { copy, fill, h, icon } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
-import { stream } from "../../static/wire.js";
+import { call } from "../../static/wire.js";
 import { base, docsLink, endpoints } from "./endpoints.js";
 
 const SETUP = {
@@ -82,11 +82,10 @@ class Snippets {
     if (!this.#inSight) return;
     const { id: conversation, last } = chat;
     const example = tokendial.data.examples?.[0] || t("Explain why the sky is blue, in three sentences.");
-    const args = { url: base, conversation, message: last?.id, example, current: this.#current };
+    const args = { url: base, conversation, message: last?.id, example, setup: settings.toSend(), current: this.#current };
     let view, problem;
     try {
-      if (tokendial.data.tabs.includes("chat")) await settings.settled(); // a hidden panel never settles
-      for await (view of stream("api.snippets", args));
+      view = await call("api.snippets", args);
     } catch (error) {
       problem = error.message;
     }

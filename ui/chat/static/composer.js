@@ -3,10 +3,12 @@ import { fill, h, icon, iconButton, isEnter, readFile, toast } from "../../stati
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
+import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
 
 const MAX_ATTACHMENT_BYTES = 2_000_000;
+const MAX_ATTACHMENTS = 8;
 const TOUCH = matchMedia("(pointer: coarse)");
 
 export class Composer {
@@ -16,7 +18,7 @@ export class Composer {
   #picker = h("input", { type: "file", multiple: true, hidden: true });
   #send = iconButton("send", t("Send"), () => this.submit(), { "data-main": true });
   #stop = iconButton("stop", t("Stop"), () => chat.stop(), { "data-main": true });
-  input = h("textarea", { rows: 1, dir: "auto", "aria-label": t("Message"), value: saved.get("draft") });
+  input = h("textarea", { rows: 1, dir: "auto", "aria-label": t("Message"), value: kept.get("draft") ?? saved.get("draft") });
   tools = h(".td-composer-tools",
     iconButton("attach", t("Attach a text file"), () => this.#picker.click()), this.#picker);
   #box = h(".td-composer", this.#chips, this.input,
@@ -40,11 +42,13 @@ export class Composer {
     this.#box.ondrop = (event) => this.#takeFiles(event, event.dataTransfer);
     this.input.onpaste = (event) => this.#takeFiles(event, event.clipboardData);
     chat.on("busy", () => this.#busyChanged());
-    chat.on("stored", () => this.#changed());
     chat.on("opened", () => fill(this.#error));
     chat.on("failed", (message) => this.#fail(message));
     chat.on("taken", (taken) => this.#giveBack(taken));
+    chat.on("returned", (taken) => this.#letGo(taken));
     new ResizeObserver(() => requestAnimationFrame(() => this.#grow())).observe(this.tools);
+    saved.set("draft", ""); // where all tabs once shared it
+    this.#setAttachments(kept.get("attachments") ?? []);
     this.#busyChanged();
   }
 
@@ -53,8 +57,7 @@ export class Composer {
   }
 
   #changed() {
-    // Until the engine has accepted a message, nothing else would bring it back after a reload.
-    saved.set("draft", (this.input.value || (chat.pending?.text ?? "")).slice(0, 100_000));
+    kept.set("draft", this.input.value);
     this.#send.disabled = !this.input.value.trim() && !this.#attachments.length;
     this.#grow();
   }
@@ -91,6 +94,12 @@ export class Composer {
     this.focus();
   }
 
+  #letGo({ text, attachments }) {
+    const { value } = this.input;
+    if (value === text || value.startsWith(`${text}\n`)) this.input.value = value.slice(text.length + 1);
+    this.#setAttachments(this.#attachments.filter((file) => !attachments.includes(file)));
+  }
+
   #takeFiles(event, { files, types }) {
     if (!files.length || types.includes("text/html")) return; // copied text may bring a picture
     event.preventDefault();
@@ -102,19 +111,22 @@ export class Composer {
     const remarks = [];
     for (const file of files) {
       try {
+        const limit = { name: file.name, limit: MAX_ATTACHMENTS };
+        if (this.#attachments.length >= MAX_ATTACHMENTS) throw new Error(t("{name} was left out: a message can have {limit} files.", limit));
         const data = await readFile(file, MAX_ATTACHMENT_BYTES);
         const { notices, ...attachment } = await chat.ask("attach", { name: file.name, data });
-        remarks.push(...notices);
+        remarks.push(...notices.map((notice) => t(notice)));
         this.#setAttachments([...this.#attachments, attachment]);
       } catch (error) {
         remarks.push(error.message);
       }
     }
+    if (saved.lasts && !kept.lasts("attachments")) remarks.push(t("These files are too large to outlast a reload of the page."));
     if (remarks.length) toast(remarks.join(" "));
   }
 
   #setAttachments(attachments) {
-    this.#attachments = attachments;
+    this.#attachments = kept.set("attachments", attachments);
     const without = (file) => () => this.#setAttachments(attachments.filter((other) => other !== file));
     fill(this.#chips, attachments.map((file) => h("span.td-chip", icon("file"), h("span", file.name),
       iconButton("close", t("Remove {name}", file), without(file)))));

@@ -1,8 +1,11 @@
 // One message: the visitor's as plain text, the model's as Markdown or tokens, each with its buttons.
-import { attempt, copy, fill, h, icon, iconButton, isEnter, openDialog } from "../../static/dom.js";
+import { attempt, copy, fill, h, icon, iconButton, isEnter } from "../../static/dom.js";
+import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
 import { Prose } from "./prose.js";
+import { showPrompt } from "./provenance.js";
+import { edits } from "./unsent.js";
 
 const ENDINGS = {
   length: "Cut off at the token limit.",
@@ -11,7 +14,15 @@ const ENDINGS = {
   null: "Cut off: the app stopped during this reply.",
 };
 
+const TOUCH = matchMedia("(pointer: coarse)");
+
 export const messageFor = ({ role }) => (role === "user" ? new Question() : new Answer());
+
+/** Whether the model that wrote a reply can go on from a part of it. */
+export function canBranch({ reply }) {
+  const model = models.find(reply?.model);
+  return Boolean(model) && !["unavailable", "building"].includes(model.state) && !model.info?.why_not.reply_start;
+}
 
 export function bubble({ text, attachments = [] }) {
   const files = attachments.map((file) => h("span.td-chip", icon("file"), h("span", file.name ?? file)));
@@ -25,31 +36,47 @@ class Question {
     this.message = message;
     const actions = h(".td-actions",
       flipper(message),
-      iconButton("copy", t("Copy"), () => copy(message.text)),
+      message.text && iconButton("copy", t("Copy"), () => copy(message.text)),
       iconButton("edit", t("Edit"), () => this.edit()),
       last && iconButton("retry", t("Answer this"), () => chat.retry(message)));
-    this.restore = () => fill(this.element, bubble(message), actions);
-    this.restore();
+    this.restore = () => {
+      edits.take(message.id);
+      fill(this.element, bubble(message), actions);
+    };
+    if (edits.get(message.id) == null) this.restore();
+    else if (!this.element.querySelector(".td-editor")) this.#drawEditor();
   }
 
   edit() {
-    const area = h("textarea.field", { value: this.message.text, "aria-label": t("Edit") });
-    const send = () => {
-      if (!area.value.trim()) return;
+    edits.put(this.message.id, edits.get(this.message.id) ?? this.message.text);
+    const area = this.#drawEditor();
+    area.focus();
+    area.selectionStart = area.value.length;
+  }
+
+  /** It stays until the engine has accepted the new version, so a refused one can be mended. */
+  #drawEditor() {
+    const { id, attachments } = this.message;
+    const area = h("textarea.field", { value: edits.get(id), dir: "auto", "aria-label": t("Edit") });
+    const send = h("button.btn.primary", { onclick: () => chat.edit(this.message, area.value) }, t("Send again"));
+    const cancel = () => {
       this.restore();
-      chat.edit(this.message, area.value);
+      this.element.querySelector(`[aria-label="${t("Edit")}"]`).focus();
+    };
+    area.oninput = () => {
+      edits.put(id, area.value);
+      send.disabled = !area.value.trim() && !attachments.length;
     };
     area.onkeydown = (event) => {
-      if (event.key === "Escape" && !event.isComposing) this.restore();
-      else if (isEnter(event) && !event.shiftKey) send();
+      if (event.key === "Escape" && !event.isComposing) cancel();
+      else if (isEnter(event) && !event.shiftKey && (!TOUCH.matches || event.ctrlKey || event.metaKey)) send.click();
       else return;
       event.preventDefault();
     };
-    fill(this.element, h(".td-editor", area, h(".td-dialog-actions",
-      h("button.btn", { onclick: this.restore }, t("Cancel")),
-      h("button.btn.primary", { onclick: send }, t("Send again")))));
-    area.focus();
-    area.selectionStart = area.value.length;
+    area.oninput();
+    fill(this.element, h(".td-editor", bubble({ attachments }), area, h(".td-dialog-actions",
+      h("button.btn", { onclick: cancel }, t("Cancel")), send)));
+    return area;
   }
 }
 
@@ -85,14 +112,14 @@ class Answer {
 }
 
 function actions(message, last) {
-  // The second click of a double one would land on the exchange that has moved into its place.
-  const undo = attempt((event) => event.detail < 2 && chat.undo(message));
+  const undo = attempt(() => chat.undo(message));
+  const asked = chat.messages.some(({ role }) => role === "user");
   return h(".td-actions",
     flipper(message),
-    iconButton("copy", t("Copy"), () => copy(message.text)),
-    iconButton("retry", t("Retry"), () => chat.retry(message)),
-    last && iconButton("undo", t("Undo this exchange"), undo),
-    message.reply && iconButton("code", t("Show the prompt"), attempt(() => showPrompt(message))));
+    message.text && iconButton("copy", t("Copy"), () => copy(message.text)),
+    message.parent && iconButton("retry", t("Retry"), () => chat.retry(message)),
+    message.reply && iconButton("code", t("Show the prompt"), attempt(() => showPrompt(message))),
+    last && asked && iconButton("undo", t("Undo this exchange"), undo, { "data-apart": true }));
 }
 
 function flipper({ id, siblings }) {
@@ -108,8 +135,9 @@ function flipper({ id, siblings }) {
 
 function facts({ reply }) {
   if (!reply) return null;
-  const { engine, tokens_per_second: speed, first_token: wait, seed } = reply;
+  const { name, engine, tokens_per_second: speed, first_token: wait, seed } = reply;
   const parts = [
+    name,
     engine,
     speed != null && t("{n} tok/s", { n: speed.toFixed(speed < 10 ? 1 : 0) }),
     wait != null && t("{n} s to first token", { n: wait.toFixed(2) }),
@@ -123,19 +151,11 @@ function notes(message) {
   if (!reply) return null;
   const dropped = "The context is full. Oldest messages that the model did not see: {n}.";
   const ending = reply.finish === "error" ? reply.error : ENDINGS[reply.finish];
-  const resume = h("button.td-link", { onclick: () => chat.branch(message) }, t("Continue"));
+  const full = reply.finish === "context" || (reply.context && reply.prompt_tokens + reply.completion_tokens >= reply.context);
+  const resume = !full && canBranch(message) && h("button.td-link", { onclick: () => chat.branch(message) }, t("Continue"));
   return [
     reply.dropped_messages > 0 && h("p.td-note", t(dropped, { n: reply.dropped_messages })),
-    reply.notices.map((notice) => h("p.td-note", notice)),
+    reply.notices.map((notice) => h("p.td-note", t(notice))),
     ending && h(reply.error ? "p.td-note.td-bad" : "p.td-note", t(ending), " ", resume),
   ];
-}
-
-async function showPrompt(message) {
-  const { text, tokens, exact } = await chat.ask("prompt", { message: message.id });
-  const about = exact
-    ? t("This is exactly what the model read: {n} tokens.", { n: tokens })
-    : t("The exact prompt is not known for this reply. These are its messages.");
-  openDialog(t("The prompt"), h("p", about), h("pre.td-verbatim", { tabindex: 0 }, text),
-    h(".td-dialog-actions", h("button.btn", { onclick: () => copy(text) }, t("Copy"))));
 }

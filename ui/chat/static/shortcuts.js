@@ -12,6 +12,7 @@ const LISTED = [
   ["↑", "Edit your last message"],
   [`${MOD} Shift Enter`, "Retry"],
   [`${MOD} Shift O`, "New chat"],
+  [`${MOD === "⌘" ? "⌥" : "Alt"} Z`, "Take back"],
   [`${MOD} K`, "Search conversations"],
   [`${MOD} /`, "Keyboard shortcuts"],
 ];
@@ -29,7 +30,7 @@ function findConversation() {
 export function listenForShortcuts(room) {
   const actions = {
     escape: () => uncover() || chat.stop(),
-    "mod+shift+enter": () => chat.last && chat.retry(chat.last),
+    "mod+shift+enter": () => (chat.last?.parent || chat.last?.role === "user") && chat.retry(chat.last),
     "mod+shift+o": () => chat.startNew(),
     "mod+k": findConversation,
     "mod+/": listShortcuts,

@@ -3,6 +3,7 @@ import { TokenView } from "../../lab/static/tokens.js";
 import { attempt, h, icon } from "../../static/dom.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
+import { canBranch } from "./message.js";
 
 const views = new WeakMap(); // a reply's element -> its token view
 let growing = null; // the reply being written, and its trace so far
@@ -20,9 +21,10 @@ export function tokenSwitch() {
 
 function show({ message, element }, trace) {
   if (!views.has(element)) {
-    views.set(element, new TokenView({ onBranch: (where) => chat.branch(message, where) }));
+    views.set(element, new TokenView());
     element.lastChild.before(views.get(element).element);
   }
+  views.get(element).onBranch = canBranch(message) ? (where) => chat.branch(message, where) : null;
   views.get(element).show(trace);
   element.classList.toggle("td-as-tokens", chat.showsTokens);
 }
@@ -41,13 +43,14 @@ const fetchTrace = attempt(async (reply) => {
 
 chat.on("reply", (reply) => {
   if (reply.writing) growing = { ...reply, trace: growing?.element === reply.element && growing.trace };
+  if (reply.writing && growing.trace && chat.showsTokens) show(growing, growing.trace);
   if (!chat.showsTokens) reply.element.classList.remove("td-as-tokens");
   else if (!reply.writing) sight.observe(reply.element);
   unseen.set(reply.element, reply);
 });
 
 chat.on("patch", ({ trace, steps }) => {
-  if (!trace && !steps) return;
+  if (!growing || (!trace && !steps)) return;
   if (trace) growing.trace = trace;
   else growing.trace.tokens.push(...steps);
   if (chat.showsTokens) show(growing, growing.trace);

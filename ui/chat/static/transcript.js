@@ -1,11 +1,13 @@
 // The messages on show. It follows a growing reply only while the reader stays at the bottom.
-import { fill, h, iconButton } from "../../static/dom.js";
+import { attempt, fill, h, iconButton } from "../../static/dom.js";
+import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
-import { bubble, messageFor } from "./message.js";
+import { bubble, canBranch, messageFor } from "./message.js";
 import { welcome } from "./welcome.js";
 
 const NEAR = 24;
+const AHEAD = 1200; // earlier messages are fetched once the top is within this many pixels
 
 export class Transcript {
   #drawn = new Map(); // message id -> its view, and the state it was drawn in
@@ -15,7 +17,9 @@ export class Transcript {
   #announcer = h(".td-hidden", { "aria-live": "polite" });
   #announced;
   #welcome = welcome();
-  #column = h(".td-column", this.#welcome, this.#list, this.#pending, this.#status);
+  #more = h("button.btn.quiet.td-earlier", { onclick: () => this.#showEarlier() }, t("Show earlier messages"));
+  #fetching = false;
+  #column = h(".td-column", this.#welcome, this.#more, this.#list, this.#pending, this.#status);
   #scroller = h("section.td-scroller", { tabindex: 0, "aria-label": t("Conversation") }, this.#column);
   #jump = iconButton("down", t("Go to the latest message"), () => this.#follow(), { hidden: true });
   #following = true;
@@ -27,6 +31,7 @@ export class Transcript {
     chat.on("opened", () => this.#follow());
     chat.on("busy", () => this.#busyChanged());
     chat.on("patch", (patch) => this.#patch(patch));
+    models.on("change", () => this.#draw());
     this.#scroller.addEventListener("scroll", () => this.#scrolled(), { passive: true });
     const resized = new ResizeObserver(() => this.#following && this.#follow());
     resized.observe(this.#column);
@@ -48,7 +53,12 @@ export class Transcript {
     for (const [id, { view }] of this.#drawn) {
       if (!ids.has(id) && this.#drawn.delete(id)) view.element.remove();
     }
-    for (const message of messages) this.#drawMessage(message, message === messages.at(-1));
+    const anchor = this.#list.firstElementChild;
+    const before = anchor?.getBoundingClientRect().top;
+    const known = messages.findIndex(({ id }) => this.#drawn.has(id));
+    messages.forEach((message, at) => this.#drawMessage(message, message === messages.at(-1), at < known ? anchor : null));
+    this.#more.hidden = !chat.earlier;
+    if (known > 0) this.#top = this.#scroller.scrollTop += anchor.getBoundingClientRect().top - before;
     if (hadFocus && !this.#list.contains(document.activeElement)) {
       this.#scroller.focus({ preventScroll: true });
     }
@@ -57,27 +67,41 @@ export class Transcript {
     this.#welcome.hidden = messages.length > 0 || chat.busy;
   }
 
-  #drawMessage(message, last) {
+  #drawMessage(message, last, below) {
     if (!this.#drawn.has(message.id)) {
       const view = messageFor(message);
       this.#drawn.set(message.id, { view });
-      this.#list.append(view.element);
+      this.#list.insertBefore(view.element, below);
     }
     const drawn = this.#drawn.get(message.id);
     const writing = last && chat.busy && message.reply?.finish === null;
-    const state = [last, writing, chat.showsTokens].join();
+    const state = [last, writing, chat.showsTokens, canBranch(message)].join();
     if (drawn.view.message !== message || drawn.state !== state) {
+      const focused = drawn.view.element.contains(document.activeElement) && document.activeElement.ariaLabel;
       drawn.view.show(message, { last, writing });
+      if (focused) this.#focusOn(focused, drawn.view.element);
     }
     drawn.state = state;
   }
+
+  #focusOn(label, element) {
+    if (element.contains(document.activeElement)) return;
+    [...element.querySelectorAll("button")].find((button) => button.ariaLabel === label)?.focus({ preventScroll: true });
+  }
+
+  #showEarlier = attempt(async () => {
+    if (this.#fetching) return;
+    this.#fetching = true;
+    await chat.showEarlier().finally(() => (this.#fetching = false));
+  });
 
   #busyChanged() {
     this.#draw();
     this.#showStatus(chat.pending && {});
     if (chat.busy && !chat.pending?.branch) this.#follow();
-    this.#announced = chat.last?.id;
-    this.#announcer.textContent = chat.busy ? "" : (chat.last?.text.slice(0, 1000) ?? "");
+    const finished = !chat.busy && this.#announced === chat.id;
+    this.#announced = chat.busy ? chat.id : chat.last?.id;
+    this.#announcer.textContent = finished ? (chat.last?.text.slice(0, 1000) ?? "") : "";
   }
 
   #patch(patch) {
@@ -99,6 +123,7 @@ export class Transcript {
     else if (scrollTop < this.#top) this.#following = false;
     this.#top = scrollTop;
     this.#jump.hidden = this.#following;
+    if (chat.earlier && !this.#following && scrollTop < AHEAD) this.#showEarlier();
   }
 
   #follow() {
