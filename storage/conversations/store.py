@@ -5,12 +5,25 @@ import logging
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.storage.conversations import removal
+from tokendial.storage.conversations.outline import GONE
+from tokendial.storage.conversations.paging import USUAL_COUNT, Page, read_page
+from tokendial.storage.conversations.removal import Removed
+from tokendial.storage.conversations.rows import (
+    KEY,
+    MESSAGE,
+    ONE,
+    Rows,
+    columns_of,
+    conversation_from,
+    next_stamp,
+)
 from tokendial.storage.conversations.schema import SCHEMA
 from tokendial.storage.conversations.tree import Conversation, Node
 from tokendial.storage.database import SIZE, Database
@@ -18,9 +31,6 @@ from tokendial.storage.errors import StorageError
 
 log = logging.getLogger(__name__)
 FILE = "conversations.sqlite"
-_ONE = "owner = :owner AND id = :id"
-_KEY = f"(SELECT key FROM conversations WHERE {_ONE})"
-_MESSAGE = f"conversation = {_KEY} AND id = :message"
 _STRAY = "owner LIKE 'browser:%' AND owner != :owner AND NOT by_visitor"
 _OWNED_BYTES = """SELECT total(length(CAST(owner || c.id || title || system AS BLOB)) + (
     SELECT total(ifnull(length(trace), 0) + length(CAST(
@@ -63,6 +73,8 @@ class Store:
         self.path, self.retention = path, retention or Retention()
         self._limits = limits or Limits()
         self._database = Database(path, SCHEMA)
+        self._last_removed = 0
+        """No message takes a key up to this one, so what was removed can return to its place."""
         self._expire()
 
     @property
@@ -97,25 +109,34 @@ class Store:
         """One that does not exist, or is someone else's, is empty."""
         self._expire()
         with self._database.reading() as db:
-            return _load(db, owner, conversation)
+            rows = Rows(db, owner, conversation)
+            header, messages = rows.header(), rows.messages()
+        return conversation_from(conversation, header, messages)
 
-    @contextmanager
-    def editing(
-        self, owner: str, conversation: str, *, erasing: bool = False
-    ) -> Iterator[Conversation]:
-        """Move a conversation's head or remove messages, with no other change in between."""
-        where = {"owner": owner, "id": conversation}
-        with self._database.writing(erasing=erasing) as db:
-            found = _load(db, owner, conversation)
-            before = set(found.nodes)
-            yield found
-            removed = [{**where, "message": message} for message in before - found.nodes.keys()]
-            db.executemany(f"DELETE FROM messages WHERE {_MESSAGE}", removed)
-            if found.nodes:
-                query = f"UPDATE conversations SET head = :head, title = :title WHERE {_ONE}"
-                db.execute(query, {**where, "head": found.head, "title": found.title})
-            else:
-                db.execute(f"DELETE FROM conversations WHERE {_ONE}", where)
+    def page(
+        self, owner: str, conversation: str, count: int = USUAL_COUNT, before: str | None = None
+    ) -> Page:
+        """The last `count` messages of the branch on show, or of those that lead to `before`."""
+        self._expire()
+        with self._database.reading() as db:
+            rows = Rows(db, owner, conversation)
+            return read_page(rows, *rows.outline(), count, before)
+
+    def flip(self, owner: str, conversation: str, message: str, count: int = USUAL_COUNT) -> Page:
+        """Show the newest branch that passes through a message."""
+
+        def flipped(db: sqlite3.Connection, *, keep: bool) -> Page:
+            rows = Rows(db, owner, conversation)
+            outline, keys = rows.outline()
+            outline.show(message)
+            if keep:
+                rows.set(head=outline.head)
+            return read_page(rows, outline, keys, count)
+
+        with suppress(StorageError), self._database.writing() as db:
+            return flipped(db, keep=True)
+        with self._database.reading() as db:  # on a full disk it cannot be kept, but can be read
+            return flipped(db, keep=False)
 
     def add(
         self,
@@ -124,10 +145,10 @@ class Store:
         nodes: Sequence[Node],
         *,
         by_visitor: bool = False,
-    ) -> None:
-        """Store a conversation's new messages, starting it if need be."""
+    ) -> float:
+        """Store a conversation's new messages, starting it if need be. Returns its `updated`."""
         with self._database.writing() as db:
-            self._add(db, owner, conversation, nodes, by_visitor)
+            return self._add(db, owner, conversation, nodes, by_visitor)
 
     def add_all(
         self, owner: str, conversations: Iterable[Conversation], *, by_visitor: bool = False
@@ -136,12 +157,7 @@ class Store:
         with self._database.writing() as db:
             for conversation in conversations:
                 self._add(db, owner, conversation, list(conversation.nodes.values()), by_visitor)
-            most = self._limits.owner_bytes
-            if most and db.execute(_OWNED_BYTES, [owner]).fetchone()[0] > most:
-                raise InvalidRequest(
-                    f"With this file your conversations would pass {most // 10**6} MB, which is "
-                    "the limit for imports. Delete some first."
-                )
+            self._require_quota(db, owner, "With this file")
             most = self._limits.import_bytes
             if most and db.execute(SIZE).fetchone()[0] > most:
                 raise InvalidRequest("This app has no room for imports now. Chatting still works.")
@@ -149,7 +165,7 @@ class Store:
     def format1_owner(self, owner: str, conversation: str) -> str | None:
         """Who had a conversation when the store left format 1, if it is that old."""
         with self._database.reading() as db:
-            query = f"SELECT format1_owner FROM conversations WHERE {_ONE}"
+            query = f"SELECT format1_owner FROM conversations WHERE {ONE}"
             row = db.execute(query, {"owner": owner, "id": conversation}).fetchone()
         return row[0] if row else None
 
@@ -168,25 +184,25 @@ class Store:
         self, owner: str, conversation: str, node: Node, trace: Mapping[str, Any] | None = None
     ) -> None:
         """Rewrite a message. One that was deleted meanwhile stays deleted."""
-        values = {"owner": owner, "id": conversation, **_columns(node)}
+        values = {"owner": owner, "id": conversation, **columns_of(node)}
         if trace is not None:
             values["trace"] = zlib.compress(json.dumps(trace, separators=(",", ":")).encode())
         with self._database.writing() as db:
             db.execute(
                 f"""UPDATE messages SET content = :content, reasoning = :reasoning,
-                details = :details WHERE {_MESSAGE}""",
+                details = :details WHERE {MESSAGE}""",
                 values,
             )
             if trace is not None:
                 db.execute(
-                    f"REPLACE INTO traces SELECT key, :trace FROM messages WHERE {_MESSAGE}", values
+                    f"REPLACE INTO traces SELECT key, :trace FROM messages WHERE {MESSAGE}", values
                 )
 
     def trace(self, owner: str, conversation: str, message: str) -> Any:
         """A reply's tokens, or `None` if it was imported or the app was killed during it."""
         with self._database.reading() as db:
             row = db.execute(
-                f"SELECT trace FROM traces JOIN messages ON message = key WHERE {_MESSAGE}",
+                f"SELECT trace FROM traces JOIN messages ON message = key WHERE {MESSAGE}",
                 {"owner": owner, "id": conversation, "message": message},
             ).fetchone()
         return json.loads(zlib.decompress(row[0])) if row else None
@@ -194,12 +210,33 @@ class Store:
     def rename(self, owner: str, conversation: str, title: str) -> None:
         with self._database.writing() as db:
             values = {"owner": owner, "id": conversation, "title": title}
-            db.execute(f"UPDATE conversations SET title = :title WHERE {_ONE}", values)
+            db.execute(f"UPDATE conversations SET title = :title WHERE {ONE}", values)
 
-    def delete(self, owner: str, conversation: str) -> None:
+    def delete(self, owner: str, conversation: str, updated: float | None) -> Removed:
+        """Refused unless the conversation is as it was when it had the stamp `updated`."""
         with self._database.writing(erasing=True) as db:
-            where = {"owner": owner, "id": conversation}
-            db.execute(f"DELETE FROM conversations WHERE {_ONE}", where)
+            removed = removal.remove_conversation(Rows(db, owner, conversation), updated)
+            self._last_removed = max(self._last_removed, removed.last_key)
+        return removed
+
+    def take_back(
+        self, owner: str, conversation: str, message: str, seen: Collection[str]
+    ) -> Removed:
+        """Delete a message and all that follows it, provided that all of that has been `seen`."""
+        with self._database.writing(erasing=True) as db:
+            removed = removal.remove_messages(Rows(db, owner, conversation), message, seen)
+            self._last_removed = max(self._last_removed, removed.last_key)
+        return removed
+
+    def restore(self, removed: Removed, *, within_quota: bool = False) -> None:
+        """Put back what `delete` or `take_back` took."""
+        with self._database.writing() as db:
+            rows = Rows(db, removed.owner, removed.conversation)
+            if removed.whole and rows.header().updated is None:
+                self._require_room(db, removed.owner)
+            removal.put_back(rows, removed, self._free_key(db))
+            if within_quota:
+                self._require_quota(db, removed.owner, "With that put back")
 
     def _add(
         self,
@@ -208,8 +245,9 @@ class Store:
         conversation: Conversation,
         nodes: Sequence[Node],
         by_visitor: bool,
-    ) -> None:
-        where, now = {"owner": owner, "id": conversation.id}, time.time()
+    ) -> float:
+        where, rows = {"owner": owner, "id": conversation.id}, Rows(db, owner, conversation.id)
+        now = next_stamp(rows.header().updated)
         lifetime, overrides = self.retention
         values = {
             **where,
@@ -224,27 +262,43 @@ class Store:
         # One that was begun to be kept stays so, even if it goes on while the app is shared.
         continued = db.execute(
             f"""UPDATE conversations SET system = :system, head = :head, updated = :now,
-            expires = CASE WHEN expires IS NOT NULL OR :overrides THEN :expires END WHERE {_ONE}""",
+            expires = CASE WHEN expires IS NOT NULL OR :overrides THEN :expires END WHERE {ONE}""",
             values,
         )
         if not continued.rowcount:
             self._begin(db, values)
-        if nodes and (parent := nodes[0].parent):  # another tab may have deleted it meanwhile
-            found = db.execute(
-                f"SELECT 1 FROM messages WHERE {_MESSAGE}", where | {"message": parent}
-            )
-            if not found.fetchone():
-                raise InvalidRequest("That message is no longer in this conversation.")
+        if nodes and (parent := nodes[0].parent) and not rows.key_of(parent):
+            raise InvalidRequest(GONE)  # another tab has deleted it meanwhile
         db.executemany(
-            f"""INSERT INTO messages (conversation, id, parent, role, content, reasoning, details)
-            VALUES ({_KEY}, :message, :parent, :role, :content, :reasoning, :details)""",
-            [{**where, **_columns(node)} for node in nodes],
+            f"""INSERT INTO messages
+            (key, conversation, id, parent, role, content, reasoning, details)
+            VALUES (:key, {KEY}, :message, :parent, :role, :content, :reasoning, :details)""",
+            [
+                {"key": key, **where, **columns_of(node)}
+                for key, node in enumerate(nodes, self._free_key(db))
+            ],
         )
+        return now
 
-    def _begin(self, db: sqlite3.Connection, values: Mapping[str, Any]) -> None:
-        held = db.execute("SELECT count(*) FROM conversations WHERE owner = :owner", values)
+    def _free_key(self, db: sqlite3.Connection) -> int:
+        last: int = db.execute("SELECT ifnull(max(key), 0) FROM messages").fetchone()[0]
+        return max(last, self._last_removed) + 1
+
+    def _require_room(self, db: sqlite3.Connection, owner: str) -> None:
+        held = db.execute("SELECT count(*) FROM conversations WHERE owner = ?", [owner])
         if held.fetchone()[0] >= (most := self._limits.conversations):
             raise InvalidRequest(f"You can keep {most:,} conversations. Delete some first.")
+
+    def _require_quota(self, db: sqlite3.Connection, owner: str, cause: str) -> None:
+        most = self._limits.owner_bytes
+        if most and db.execute(_OWNED_BYTES, [owner]).fetchone()[0] > most:
+            raise InvalidRequest(
+                f"{cause} your conversations would pass {most // 10**6} MB, which is "
+                "the limit for imports. Delete some first."
+            )
+
+    def _begin(self, db: sqlite3.Connection, values: Mapping[str, Any]) -> None:
+        self._require_room(db, values["owner"])
         db.execute(
             """INSERT INTO conversations
             (owner, id, title, system, head, updated, expires, by_visitor)
@@ -268,24 +322,3 @@ class Store:
                     log.warning(
                         "--keep-days has deleted conversations with no expiry: %d.", lasting
                     )
-
-
-def _load(db: sqlite3.Connection, owner: str, conversation: str) -> Conversation:
-    where = {"owner": owner, "id": conversation}
-    about = db.execute(f"SELECT title, system, head FROM conversations WHERE {_ONE}", where)
-    found = Conversation(conversation, *(about.fetchone() or ()))
-    names = ("id", "parent", "role", "content", "reasoning")
-    query = f"SELECT {', '.join(names)}, details FROM messages WHERE conversation = {_KEY}"
-    for *columns, details in db.execute(f"{query} ORDER BY key", where).fetchall():
-        node = Node(**dict(zip(names, columns, strict=True)), **json.loads(details))
-        found.nodes[node.id] = node
-    found.mend()
-    return found
-
-
-def _columns(node: Node) -> dict[str, Any]:
-    return {
-        "message": node.id,
-        **node.model_dump(include={"parent", "role", "content", "reasoning"}),
-        "details": node.model_dump_json(include={"attachments", "reply"}, exclude_defaults=True),
-    }

@@ -4,7 +4,6 @@ These models are also the stored and the exported format. A field may be added, 
 """
 
 import secrets
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -15,11 +14,10 @@ from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import FinishReason
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
+from tokendial.storage.conversations.outline import GONE
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{8,32}$")]
 MAX_TITLE = 80
-MOVED_ON = "This conversation has gone on in another tab, so nothing was undone."
-OTHER_VERSION_GOES_ON = "Another version of this reply has later messages. Undo those first."
 
 
 def new_id() -> str:
@@ -45,6 +43,9 @@ class ReplyRecord(BaseModel):
     template_options: dict[str, Any] = {}
     json_schema: dict[str, Any] | None = None
     reply_start: str | list[int] = ""
+    typed_start: str | None = None
+    """The visitor's own "Start the reply with", kept on a branch, whose `reply_start` is the
+    tokens that were forced. `None` means `reply_start`, if that is text."""
     finish: FinishReason | Literal["error"] | None = None
     """`None` while it is being written, and for good if the app was killed meanwhile."""
     error: str = ""
@@ -83,18 +84,20 @@ class Conversation:
     """The last message of the branch on show."""
     nodes: dict[str, Node] = field(default_factory=dict)
     """Oldest first, so a parent comes before its children."""
+    updated: float | None = field(default=None, compare=False)
+    """When its messages last changed, in seconds since 1970. `None` if that is not known."""
 
     def add(self, node: Node) -> Node:
         """Add a message and show its branch. The first one names the conversation."""
         self.nodes[node.id] = node
         self.head = node.id
         if not self.title:
-            self.title = _title_of(node)
+            self.title = title_of(node)
         return node
 
     def node(self, node_id: str) -> Node:
         if node_id not in self.nodes:
-            raise InvalidRequest("That message is no longer in this conversation. Reload the page.")
+            raise InvalidRequest(GONE)
         return self.nodes[node_id]
 
     def path(self, last: str | None) -> list[Node]:
@@ -110,42 +113,6 @@ class Conversation:
         for node in self.nodes.values():
             found.setdefault(node.parent, []).append(node.id)
         return found
-
-    def subtree(self, root: str) -> list[str]:
-        """A message and all that follows it on any branch. The last is the newest."""
-        found = {self.node(root).id: None}
-        for node in self.nodes.values():
-            if node.parent in found:
-                found[node.id] = None
-        return list(found)
-
-    def show(self, node_id: str) -> None:
-        """Show the newest branch that passes through a message."""
-        self.head = self.subtree(node_id)[-1]
-
-    def take_back(self, node_id: str, seen: Collection[str]) -> Node:
-        """Remove a message and all that follows it, provided that all of that has been `seen`."""
-        node, doomed = self.node(node_id), self.subtree(node_id)
-        if unseen := set(doomed).difference(seen):
-            on_show = any(each.id in unseen for each in self.path(self.head))
-            raise InvalidRequest(MOVED_ON if on_show else OTHER_VERSION_GOES_ON)
-        for each in doomed:
-            del self.nodes[each]
-        if self.nodes and self.title == _title_of(node):
-            self.title = _title_of(next(iter(self.nodes.values())))
-        if self.head not in self.nodes:
-            self.head = node.parent
-            if versions := self.children().get(node.parent):
-                self.show(versions[-1])
-        return node
-
-    def mend(self) -> None:
-        """Make a tree of rows that point to lost ones. Each orphan starts a branch of its own."""
-        for node in self.nodes.values():
-            if node.parent not in self.nodes:
-                node.parent = None
-        if self.head not in self.nodes:
-            self.head = next(reversed(self.nodes), None)
 
     def messages(self, last: str | None, system: str) -> list[Message]:
         """What a model is sent to continue from `last`."""
@@ -168,7 +135,7 @@ class Conversation:
         )
 
 
-def _title_of(node: Node) -> str:
+def title_of(node: Node) -> str:
     return title_from(node.content or " ".join(file.name for file in node.attachments))
 
 

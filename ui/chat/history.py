@@ -11,9 +11,10 @@ from pydantic import BaseModel, Field
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
 from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.paging import MAX_COUNT, USUAL_COUNT
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Conversation, Id, title_from
-from tokendial.storage.errors import StorageError
+from tokendial.ui.chat.trash import Trash
 from tokendial.ui.chat.turn import MAX_TEXT
 from tokendial.ui.chat.views import conversation_view
 from tokendial.ui.rpc import Call, Json, Rpc
@@ -30,9 +31,30 @@ class _Message(_One):
     message: Id
 
 
-class _Undo(_Message):
+class _Paged(_One):
+    count: int = Field(default=USUAL_COUNT, ge=1, le=MAX_COUNT)
+
+
+class _Open(_Paged):
+    before: Id | None = None
+
+
+class _Flip(_Paged):
+    message: Id
+
+
+class _Undo(_Flip):
     seen: list[Id] = Field(max_length=exchange.MAX_MESSAGES)
     """The messages that the tab shows from `message` on, and the other versions of them."""
+
+
+class _Delete(_One):
+    updated: float | None
+    """The conversation's stamp when the tab last read it."""
+
+
+class _Restore(BaseModel):
+    receipt: Id
 
 
 class _Rename(_One):
@@ -62,7 +84,7 @@ class _File(BaseModel):
 
 class History:
     def __init__(self, store: Store, rpc: Rpc) -> None:
-        self._store = store
+        self._store, self._trash = store, Trash()
         for function in (
             self.search,
             self.open,
@@ -70,6 +92,7 @@ class History:
             self.undo,
             self.rename,
             self.delete,
+            self.restore,
             self.trace,
             self.prompt,
             self.export,
@@ -85,31 +108,38 @@ class History:
         return [summary._asdict() for summary in found]
 
     def open(self, call: Call) -> Json:
-        return conversation_view(self._load(call))
+        asked = call.parse(_Open)
+        page = self._store.page(call.owner, asked.conversation, asked.count, asked.before)
+        return conversation_view(page)
 
     def flip(self, call: Call) -> Json:
-        asked = call.parse(_Message)
-        try:
-            with self._store.editing(call.owner, asked.conversation) as conversation:
-                conversation.show(asked.message)
-        except StorageError:  # on a full disk the choice cannot be kept, but it can be read
-            (conversation := self._load(call)).show(asked.message)
-        return conversation_view(conversation)
+        asked = call.parse(_Flip)
+        page = self._store.flip(call.owner, asked.conversation, asked.message, asked.count)
+        return conversation_view(page)
 
     def undo(self, call: Call) -> Json:
         """Take back a message and its replies. Returns it too, for the composer."""
         asked = call.parse(_Undo)
-        with self._store.editing(call.owner, asked.conversation, erasing=True) as conversation:
-            node = conversation.take_back(asked.message, asked.seen)
+        removed = self._store.take_back(call.owner, asked.conversation, asked.message, asked.seen)
+        receipt, node = self._trash.keep(removed), removed.first
         taken = {"text": node.content, **node.model_dump(include={"attachments"})}
-        return conversation_view(conversation) | {"taken": taken}
+        page = self._store.page(call.owner, asked.conversation, asked.count)
+        return conversation_view(page) | {"taken": taken, "receipt": receipt}
 
     def rename(self, call: Call) -> None:
         asked = call.parse(_Rename)
         self._store.rename(call.owner, asked.conversation, title_from(asked.title))
 
-    def delete(self, call: Call) -> None:
-        self._store.delete(call.owner, call.parse(_One).conversation)
+    def delete(self, call: Call) -> Json:
+        asked = call.parse(_Delete)
+        removed = self._store.delete(call.owner, asked.conversation, asked.updated)
+        return {"receipt": self._trash.keep(removed)}
+
+    def restore(self, call: Call) -> Json:
+        """Put back what `delete` or `undo` took."""
+        with self._trash.claim(call.owner, call.parse(_Restore).receipt) as held:
+            self._store.restore(held.removed, within_quota=held.imported_since)
+        return {"conversation": held.removed.conversation}
 
     def trace(self, call: Call) -> Any:
         asked = call.parse(_Message)
@@ -140,6 +170,7 @@ class History:
         file = call.parse(_File)
         imported = exchange.read(file.content(), file.name)
         self._store.add_all(call.owner, imported.conversations, by_visitor=not call.visitor.local)
+        self._trash.note_import(call.owner)
         ids = [conversation.id for conversation in imported.conversations]
         return {"ids": ids, "left_out": imported.left_out, "notices": imported.notices}
 

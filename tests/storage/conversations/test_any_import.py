@@ -45,8 +45,9 @@ def check(data):
     with closing(Store(None)) as store:
         store.add_all("ada", imported)
         stored = [store.load("ada", conversation.id) for conversation in imported]
-    for conversation in stored:
-        json.dumps(conversation_view(conversation), allow_nan=False, ensure_ascii=False).encode()
+        pages = [store.page("ada", conversation.id) for conversation in imported]
+    for conversation, page in zip(stored, pages, strict=True):
+        json.dumps(conversation_view(page), allow_nan=False, ensure_ascii=False).encode()
         exchange.to_markdown(conversation).encode()
     again = exchange.read(exchange.to_json(stored).encode(), "again.json").conversations
     assert [c.nodes for c in again] == [c.nodes for c in stored]

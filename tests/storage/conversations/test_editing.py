@@ -6,8 +6,9 @@ from contextlib import closing
 
 import pytest
 
-from tests.storage.conversations.test_store import branched
+from tests.storage.conversations.test_store import branched, delete
 from tokendial.core.errors import InvalidRequest
+from tokendial.storage.conversations.outline import Outline
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Node
 
@@ -18,8 +19,7 @@ def go_on(conversation, text, parent=None):
 
 
 def undo(store, conversation, *seen):
-    with store.editing("ada", conversation.id, erasing=True) as edited:
-        edited.take_back(seen[0], seen)
+    return store.take_back("ada", conversation.id, seen[0], seen)
 
 
 def test_undo_refuses_to_take_what_the_tab_never_showed(store):
@@ -29,8 +29,7 @@ def test_undo_refuses_to_take_what_the_tab_never_showed(store):
     store.add_all("ada", [conversation])
     with pytest.raises(InvalidRequest, match="another tab"):
         undo(store, conversation, *shown)
-    with store.editing("ada", conversation.id) as edited:
-        edited.show(shown[1])
+    store.flip("ada", conversation.id, shown[1])
     with pytest.raises(InvalidRequest, match="Another version"):
         undo(store, conversation, *shown)
     assert store.load("ada", conversation.id).nodes == conversation.nodes
@@ -54,17 +53,22 @@ def test_a_title_that_was_taken_from_an_undone_message_goes_with_it(store, renam
     assert store.search("ada")[0].title == title
 
 
-def test_another_apps_undo_waits_for_a_flip_to_be_stored(path, store):
+def test_another_apps_undo_waits_for_a_flip_to_be_stored(path, store, monkeypatch):
     conversation = branched()
     kept = list(conversation.nodes)
     last = go_on(conversation, "second")
     store.add_all("ada", [conversation])
     with closing(Store(path)) as other_app:
         undoing = threading.Thread(target=undo, args=(other_app, conversation, *last))
-        with store.editing("ada", conversation.id) as flipped:
+        show = Outline.show
+
+        def slowly(outline, message):
             undoing.start()
             undoing.join(0.2)  # time enough to slip in between the read and the write
-            flipped.show(last[1])
+            show(outline, message)
+
+        monkeypatch.setattr(Outline, "show", slowly)
+        store.flip("ada", conversation.id, last[1])
         undoing.join()
     with closing(sqlite3.connect(path)) as db:
         assert db.execute("SELECT head FROM conversations").fetchone() == (kept[-1],)
@@ -79,6 +83,7 @@ def test_a_conversation_that_points_to_lost_messages_opens(path, store):
         db.execute("DELETE FROM messages WHERE id IN (?, ?)", [lost, head])
     loaded = store.load("ada", conversation.id)
     assert [node.content for node in loaded.path(loaded.head)] == ["", "orphaned"]
+    assert store.page("ada", conversation.id).nodes == loaded.path(loaded.head)
 
 
 @pytest.mark.parametrize("way", ["delete", "undo"])
@@ -89,7 +94,7 @@ def test_deleted_text_is_in_no_file_while_the_app_still_runs(path, store, way):
     store.add_all("ada", [conversation := branched("regretted " * 1000), branched()])
     assert stored()
     if way == "delete":
-        store.delete("ada", conversation.id)
+        delete(store, "ada", conversation)
     else:
         undo(store, conversation, *conversation.nodes)
     assert not stored()

@@ -20,6 +20,10 @@ def branched(text="Grüße\0 100%"):
     return conversation
 
 
+def delete(store, owner, conversation):
+    return store.delete(owner, conversation.id, store.page(owner, conversation.id).updated)
+
+
 def test_branches_settings_and_tokens_outlast_the_app(path):
     conversation = branched()
     with closing(Store(path)) as store:
@@ -39,13 +43,13 @@ def test_writing_under_anothers_id_leaves_theirs_alone(store):
     store.add_all("ada", [hers])
     store.add_all("bob", [his])
     store.update("bob", hers.id, Node(id=hers.head, role="assistant", content="Defaced"), {})
-    store.delete("bob", hers.id)
+    delete(store, "bob", hers)
     assert store.load("ada", hers.id) == hers
 
 
 def test_a_reply_that_ends_after_a_reset_does_not_bring_it_back(store):
     store.add_all("ada", [conversation := branched()])
-    store.delete("ada", conversation.id)
+    delete(store, "ada", conversation)
     store.update("ada", conversation.id, conversation.node(conversation.head), {"tokens": []})
     with pytest.raises(InvalidRequest, match="no longer"):
         store.add("ada", conversation, [Node(role="user", parent=conversation.head)])
