@@ -23,6 +23,7 @@ def to_json(sweep: Sweep, model: str) -> str:
         "version": 1,
         "model": model,
         "system": sweep.system,
+        **{name: value for name, value in sweep.shape.items() if value},
         "dials": sweep.dials.model_dump(mode="json", exclude_unset=True),
         "settings": settings,
         "replies": _rows(sweep),
@@ -51,7 +52,7 @@ def _rows(sweep: Sweep) -> list[dict[str, Any]]:
         rows.append(
             {
                 **sweep.settings[run.setting],
-                "seed": sweep.seeds[run.seed],
+                "seed": sweep.seeds[run.seed] if run.seeded else None,
                 "prompt": sweep.prompts[run.prompt],
                 "reply": "".join(run.tokens),
                 "finish": run.finish.reason if run.finish else "error" if run.error else None,

@@ -37,13 +37,15 @@ class Replay(BaseModel):
     ids: tuple[int, ...]
     forced: frozenset[int] = frozenset()
     """The places of the tokens that were not drawn."""
+    inherited: frozenset[int] = frozenset()
+    """The places of the tokens that `sampling` did not draw, since they came before a branch."""
     turn: Annotated[int, Field(ge=0, lt=2**31)] = 0
     sampling: Sampling = Sampling()
 
     @model_validator(mode="after")
-    def _forced_are_places(self) -> Self:
-        if not all(0 <= place < len(self.ids) for place in self.forced):
-            raise ValueError("forced names a place outside the reply")
+    def _places_are_inside(self) -> Self:
+        if not all(0 <= place < len(self.ids) for place in self.forced | self.inherited):
+            raise ValueError("forced or inherited names a place outside the reply")
         return self
 
     def window(self, index: int, vocabulary: int) -> range:
@@ -99,6 +101,8 @@ class View:
     change: Change | None
     """The window's first token that these dials would change."""
     window: tuple[int, int]
+    predicts: bool
+    """If not, no `change` means only that the lens cannot tell."""
 
 
 def restore(logits: Logits, recorded: Sequence[Odds]) -> None:
@@ -142,7 +146,8 @@ class Lens:
         left = stages[-1][1] if stages else Candidates.all(row)
         sampled = np.zeros_like(model)
         sampled[left.ids] = left.probabilities()
-        change = self.first_change(dials)
+        predicts = self._follows(dials)
+        change = self.first_change(dials) if predicts else None
 
         # A penalty or a bias can bring forward a token that the model hardly considered.
         shown = {*largest(row, BARS).tolist(), self._replay.ids[index]}
@@ -168,6 +173,7 @@ class Lens:
             end=(float(model[ends].sum()), float(sampled[ends].sum())),
             change=change,
             window=(self._window.start, self._window.stop),
+            predicts=predicts,
         )
 
     def first_change(self, dials: Sampling) -> Change | None:
@@ -175,14 +181,24 @@ class Lens:
         for index, token in self._draws(dials):
             # Scoring rounds a little differently from generating. Where the reply's own dials
             # now draw this token too, that rounding is the cause, and not the new dials.
-            if token != self._replay.ids[index] and token != self._own_draws[index]:
+            if token != self._replay.ids[index] and token != self._own_draws.get(index):
                 label = self._speller(index).label(self._tokenizer.pieces[token])
                 return Change(index, token, label, token in self._end_ids)
         return None
 
+    def _follows(self, dials: Sampling) -> bool:
+        """Mirostat's state is known only along one unbroken run of draws from the reply's start."""
+        replay = self._replay
+        forced_first = replay.forced == frozenset(range(len(replay.forced)))
+        unbroken = self._window.start <= len(replay.forced) and forced_first
+        return not dials.mirostat or (unbroken and not replay.inherited)
+
     @cached_property
     def _own_draws(self) -> dict[int, int]:
-        return dict(self._draws(self._replay.sampling))
+        """What the reply's dials draw now, at the places where they drew before."""
+        replay = self._replay
+        draws = self._draws(replay.sampling) if self._follows(replay.sampling) else ()
+        return {index: token for index, token in draws if index not in replay.inherited}
 
     def _draws(self, dials: Sampling) -> Iterator[tuple[int, int]]:
         for index, sampler in self._walk(dials):

@@ -57,6 +57,17 @@ def divergence(tokens: Sequence[str], baseline: Sequence[str]) -> int | None:
     return sum(end <= shared for end in accumulate(map(len, tokens)))
 
 
+def parting(
+    tokens: Sequence[str], baseline: Sequence[str], *, whole: bool, baseline_whole: bool
+) -> int | None:
+    """`divergence`, where a reply that is not whole may be merely behind the other."""
+    at = divergence(tokens, baseline)
+    if at is None or (at == len(tokens) and not whole):
+        return None
+    ahead = "".join(tokens).startswith("".join(baseline))
+    return None if ahead and not baseline_whole else at
+
+
 def mean(values: Iterable[float | None]) -> float | None:
     """The mean of the values that are known."""
     known = [value for value in values if value is not None]

@@ -4,6 +4,12 @@ import codecs
 import re
 
 _STRAY_BYTE = re.compile("[\udc80-\udcff]")
+_BYTE_LABEL = re.compile("‹[89A-F][0-9A-F]›")
+
+
+def is_text(label: str) -> bool:
+    """Whether a token's label is its text, rather than a picture of part of a character."""
+    return not _BYTE_LABEL.search(label)
 
 
 class Speller:

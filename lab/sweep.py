@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import product
@@ -9,7 +10,7 @@ from typing import Any, Self
 
 from tokendial.core.dials import DIALS, Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
-from tokendial.core.events import Event, Finish, Token
+from tokendial.core.events import Event, Finish, Started, Token
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.lab import measures
@@ -39,7 +40,7 @@ class Axis:
         """Values stand apart by commas, semicolons or spaces."""
         if dial in DIALS and dial not in SWEEPABLE:
             raise InvalidRequest(f"{dial} cannot be swept. Choose a dial that has a slider.", dial)
-        words = re.findall(r"[^\s,;，；、]+", text)
+        words = re.findall(r"[^\s,;、]+", unicodedata.normalize("NFKC", text))
         if not 1 <= len(words) <= MAX_VALUES:
             raise InvalidRequest(f"Give {dial:.40} 1 to {MAX_VALUES} values, such as 0, 0.5, 1.")
         values = [getattr(Sampling.parse({dial: _number(word)}), dial) for word in words]
@@ -59,9 +60,13 @@ class Run:
     error: str = ""
     loops: list[measures.Span] = field(default_factory=list)
     repetition: float = 0.0
+    seeded: bool = True
+    """False once it has started on an engine that takes no seed."""
 
     def add(self, event: Event | TokendialError) -> None:
         match event:
+            case Started():
+                self.seeded = event.sampling.seed is not None
             case Token():
                 self.tokens.append(event.reasoning + event.text)
                 if event.logprob is not None:
@@ -113,13 +118,18 @@ class Sweep:
         *,
         seeds: int = 1,
         system: str = "",
+        shape: Mapping[str, Any] | None = None,
         limit: int,
     ) -> None:
-        """`dials` hold for all that is not swept. `limit` is the most replies allowed."""
+        """`dials` hold for all that is not swept. `limit` is the most replies allowed.
+
+        `shape` holds further keywords for each `Request`, such as `reply_start`.
+        """
         _check(axes, prompts, dials, seeds, limit)
         self.axes = axes
         self.prompts = prompts
         self.system = system
+        self.shape = shape or {}
         self.dials = dials.over(Sampling(max_tokens=REPLY_TOKENS))
         first = 1 if dials.seed is None else dials.seed
         self.seeds = [(first + step) % 2**64 for step in range(seeds)]
@@ -148,6 +158,7 @@ class Sweep:
                 Sampling.parse(dials if seeded else {**dials, "seed": None}),
                 logprobs=0 if logprobs else None,
                 owner=owner,
+                **self.shape,
             )
 
     def baseline_of(self, index: int) -> int:
@@ -157,11 +168,14 @@ class Sweep:
     def leaves(self, index: int) -> int | None:
         """At which token a run leaves its baseline, or `None` if it has not."""
         run, baseline = self.runs[index], self.runs[self.baseline_of(index)]
-        at = measures.divergence(run.tokens, baseline.tokens)
-        if at is None or (at == len(run.tokens) and not run.whole):
-            return None
-        ahead = "".join(run.tokens).startswith("".join(baseline.tokens))
-        return None if ahead and not baseline.whole else at
+        return measures.parting(
+            run.tokens, baseline.tokens, whole=run.whole, baseline_whole=baseline.whole
+        )
+
+    def same(self, index: int) -> bool:
+        """Whether a run and its baseline both ran to their ends, and say the same."""
+        run, baseline = self.runs[index], self.runs[self.baseline_of(index)]
+        return run.whole and baseline.whole and self.leaves(index) is None
 
     def summary(self, setting: int) -> Summary:
         places = range(setting, len(self.runs), len(self.settings))

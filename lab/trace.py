@@ -11,7 +11,7 @@ from tokendial.core.events import Event, Finish, Started, Token
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.lab.measures import Span, loops
-from tokendial.lab.spelling import Speller
+from tokendial.lab.spelling import Speller, is_text
 
 ALTERNATIVES = 8
 """Kept for each token. The lens gets the rest by scoring the reply again."""
@@ -30,6 +30,8 @@ class Step(TypedDict):
     """Present if it leaves a character unfinished. The next token then belongs with it."""
     forced: NotRequired[bool]
     """Someone chose it; it was not drawn."""
+    inherited: NotRequired[bool]
+    """It comes from the reply that this one branched from, where it was drawn another way."""
     end: NotRequired[bool]
 
 
@@ -62,6 +64,7 @@ class Recorder:
         )
         self._has_pieces = request.logprobs is not None
         self._inherited = parent["tokens"] if parent and parent["model"] == model else []
+        self._parent_dials = parent["sampling"] if parent else {}
         self._speller = Speller()
 
     def add(self, event: Event) -> None:
@@ -88,18 +91,29 @@ class Recorder:
             for old in self._inherited[at:]:
                 if old.get("end") or not step["text"].startswith(old["text"]):
                     break
-                kept.append(old)
+                kept.append(self._inherit(old))
                 step["text"] = step["text"].removeprefix(old["text"])
             if not step["text"]:
                 return kept
         for old in self._inherited[at + len(kept) :][:1]:
             if step["id"] is not None and old["id"] == step["id"]:
-                return [old]
+                return [self._inherit(old)]
             wanted = step["id"], step.get("label", step["text"])
             step["top"] = old["top"]
             step["logprob"] = next((p for *token, p in old["top"] if (*token,) == wanted), None)
         self._inherited = []
         return [*kept, {**step, "forced": True}]
+
+    def _inherit(self, step: Step) -> Step:
+        dials = self.trace["sampling"]
+        # Mirostat starts afresh at a branch, so even the same dials are another way of drawing.
+        alike = _for_draws(dials) == _for_draws(self._parent_dials) and not dials.get("mirostat")
+        return step if alike or step.get("forced") else {**step, "inherited": True}
+
+
+def _for_draws(dials: dict[str, Any]) -> dict[str, Any]:
+    """Without the dials that end a reply but change no token."""
+    return {name: value for name, value in dials.items() if name not in ("max_tokens", "stop")}
 
 
 def for_scripts(dials: Sampling) -> dict[str, Any]:
@@ -144,6 +158,8 @@ def branch(
         choice = next((label for token, label, _ in offered if token == choice), None)
         if choice is None:
             raise InvalidRequest("That token is another model's. Type its text instead.", "choice")
+        if not is_text(choice):
+            raise InvalidRequest("That token is part of a character. Type the whole one.", "choice")
     return "".join(step["text"] for step in steps[:index]) + (choice or "")
 
 

@@ -20,9 +20,12 @@ def ids_of(trace):
 
 
 def replay_of(trace):
-    forced = {at for at, step in enumerate(trace["tokens"]) if step.get("forced")}
+    places = {
+        kind: {at for at, step in enumerate(trace["tokens"]) if step.get(kind)}
+        for kind in ("forced", "inherited")
+    }
     known = {key: trace[key] for key in ("model", "prompt_ids", "turn", "sampling")}
-    return Replay(ids=ids_of(trace), forced=forced, **known)
+    return Replay(ids=ids_of(trace), **places, **known)
 
 
 def lens_on(engine, trace, index=0, *, restored=True):

@@ -96,6 +96,36 @@ def test_a_token_that_someone_chose_is_never_predicted_to_change(exact_llama, po
     assert lens_on(exact_llama, child).look(2, Sampling(**DIALS | {"top_k": 400})).change is None
 
 
+def test_on_a_branch_with_other_dials_the_inherited_tokens_can_change(exact_llama, poem, lens):
+    cold = DIALS | {"temperature": 0, "max_tokens": 2}
+    expected = lens.look(0, Sampling(**cold)).change
+    start = branch(poem, expected.index + 3, None, exact_llama.tokenizer)
+    child = record(exact_llama, parent=poem, reply_start=start, **cold)
+    assert lens_on(exact_llama, child).look(0, Sampling(**cold)).change == expected
+
+
+@pytest.mark.parametrize("choice", [None, " zebra"])
+def test_after_a_branch_mirostat_is_not_predicted(exact_llama, choice):
+    dials = {"mirostat": 2, "seed": 5, "max_tokens": 6}
+    parent = record(exact_llama, **dials)
+    start = branch(parent, 3, choice, exact_llama.tokenizer)
+    child = record(exact_llama, parent=parent, reply_start=start, **dials)
+    assert lens_on(exact_llama, parent).look(0, Sampling(**dials)).predicts
+    lens = lens_on(exact_llama, child)
+    assert not lens.look(0, Sampling(**dials)).predicts
+    assert lens.look(0, Sampling(temperature=0)).predicts
+
+
+def test_mirostat_is_predicted_after_a_reply_start_but_in_no_later_window(exact_llama, monkeypatch):
+    monkeypatch.setattr(lens_module, "WINDOW_TOKENS", 8)
+    trace = record(exact_llama, reply_start="Oh", **DIALS | {"max_tokens": 10})
+    dials = DIALS | {"mirostat": 2, "temperature": 1.5}
+    change = lens_on(exact_llama, trace).look(1, Sampling(**dials)).change
+    again = record(exact_llama, reply_start="Oh", **dials | {"max_tokens": change.index})
+    assert ids_of(again) == [*ids_of(trace)[: change.index], change.id]
+    assert not lens_on(exact_llama, trace, 9).look(9, Sampling(**dials)).predicts
+
+
 def test_predictions_stop_at_the_windows_edges(exact_llama, poem, monkeypatch):
     monkeypatch.setattr(lens_module, "WINDOW_TOKENS", 8)
     hot = DIALS | {"temperature": 3, "top_p": 1, "frequency_penalty": 1}

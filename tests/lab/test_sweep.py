@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tokendial.core import Finish, GenerationError, InvalidRequest, Sampling, Token
+from tokendial.core import Finish, GenerationError, InvalidRequest, Sampling, Started, Token
 from tokendial.lab import export
 from tokendial.lab.sweep import RECIPES, Axis, Sweep
 
@@ -78,6 +78,37 @@ def test_a_reply_has_not_left_a_baseline_that_is_merely_behind_or_ahead():
     for run in sweep.runs:
         run.add(Finish("stop"))
     assert [sweep.leaves(at) for at in range(4)] == [None, 3, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("baseline", "other", "same"),
+    [
+        (("abc", "stop"), ("abc", "length"), True),
+        (("abc", "stop"), ("ab", "cancelled"), False),
+        (("ab", "cancelled"), ("abc", "stop"), False),
+        (("ab", "cancelled"), ("ab", "cancelled"), False),
+        (("", None), ("abc", "stop"), False),
+    ],
+)
+def test_only_whole_replies_are_the_same_as_their_baseline(baseline, other, same):
+    sweep = plan({"top_k": "1 2"})
+    say(sweep.runs[0], *baseline)
+    say(sweep.runs[1], *other)
+    assert (sweep.leaves(1), sweep.same(1)) == (None, same)
+
+
+def test_values_may_be_typed_in_full_width():
+    assert Axis.parse("top_p", "０．５，１").values == (0.5, 1)
+
+
+def test_an_export_names_the_reply_start_and_no_seed_that_was_ignored():
+    shape = {"reply_start": "Oh", "json_schema": None}
+    sweep = Sweep([Axis.parse("top_k", "1")], ["Hi"], Sampling(), shape=shape, limit=1)
+    [request] = sweep.requests(logprobs=False, seeded=False)
+    sweep.runs[0].add(Started(sampling=request.sampling))
+    exported = json.loads(export.to_json(sweep, "m"))
+    assert request.reply_start == exported["reply_start"] == "Oh"
+    assert exported["replies"][0]["seed"] is None
 
 
 def test_a_summary_counts_whole_replies_and_points_at_the_worst():

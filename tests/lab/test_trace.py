@@ -53,7 +53,7 @@ def test_a_branch_keeps_its_parents_tokens_with_their_odds(exact_llama, poem):
     start = branch(poem, 4, other, exact_llama.tokenizer)
     child = record(exact_llama, parent=poem, reply_start=start, max_tokens=2)
 
-    assert child["tokens"][:4] == poem["tokens"][:4]
+    assert child["tokens"][:4] == [{**step, "inherited": True} for step in poem["tokens"][:4]]
     chosen, drawn = child["tokens"][4:6]
     assert (chosen["id"], chosen["logprob"], chosen["forced"]) == (other, logprob, True)
     assert "forced" not in drawn
@@ -62,7 +62,9 @@ def test_a_branch_keeps_its_parents_tokens_with_their_odds(exact_llama, poem):
 def test_a_branch_with_no_choice_replays_the_reply(exact_llama, poem):
     start = branch(poem, 7, None, exact_llama.tokenizer)
     dials = {**poem["sampling"], "max_tokens": 5}
-    assert ids_of(record(exact_llama, parent=poem, reply_start=start, **dials)) == ids_of(poem)
+    child = record(exact_llama, parent=poem, reply_start=start, **dials)
+    assert ids_of(child) == ids_of(poem)
+    assert child["tokens"][:7] == poem["tokens"][:7]
 
 
 def test_typed_text_follows_the_kept_ids(exact_llama, poem):
@@ -79,6 +81,12 @@ def test_a_branch_onto_another_tokenizer_is_text(exact_llama, poem):
     words = "".join(step["text"] for step in poem["tokens"][:2]) + label
     assert branch(foreign, 2, token, exact_llama.tokenizer) == words
     assert branch(poem, 2, token, None) == words
+
+
+def test_part_of_a_character_is_never_written_as_its_label(poem):
+    trace = {**poem, "tokens": [{**poem["tokens"][0], "top": [(7, " ‹E7›", -1.0)]}]}
+    with pytest.raises(InvalidRequest, match="part of a character"):
+        branch(trace, 0, 7, None)
 
 
 @pytest.mark.parametrize("index", [-1, 13])
