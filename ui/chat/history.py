@@ -4,6 +4,8 @@ import base64
 import binascii
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Literal
 
 from pydantic import BaseModel, Field
@@ -11,13 +13,14 @@ from pydantic import BaseModel, Field
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
 from tokendial.storage.conversations import exchange
-from tokendial.storage.conversations.paging import MAX_COUNT, USUAL_COUNT
+from tokendial.storage.conversations.paging import MAX_COUNT, USUAL_COUNT, Page
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Conversation, Id, title_from
 from tokendial.ui.chat.trash import Trash
 from tokendial.ui.chat.turn import MAX_TEXT
 from tokendial.ui.chat.views import conversation_view
 from tokendial.ui.rpc import Call, Json, Rpc
+from tokendial.ui.setup import Setup
 
 LISTED = 200
 """Older conversations are found by searching."""
@@ -84,7 +87,7 @@ class _File(BaseModel):
 
 class History:
     def __init__(self, store: Store, rpc: Rpc) -> None:
-        self._store, self._trash = store, Trash()
+        self._store, self._rpc, self._trash = store, rpc, Trash()
         for function in (
             self.search,
             self.open,
@@ -107,15 +110,15 @@ class History:
         found = self._store.search(call.owner, call.parse(_Search).words.strip(), LISTED)
         return [summary._asdict() for summary in found]
 
-    def open(self, call: Call) -> Json:
+    async def open(self, call: Call) -> Json:
         asked = call.parse(_Open)
-        page = self._store.page(call.owner, asked.conversation, asked.count, asked.before)
-        return conversation_view(page)
+        read = partial(self._store.page, call.owner, asked.conversation, asked.count, asked.before)
+        return await self._view(call, asked.conversation, read)
 
-    def flip(self, call: Call) -> Json:
+    async def flip(self, call: Call) -> Json:
         asked = call.parse(_Flip)
-        page = self._store.flip(call.owner, asked.conversation, asked.message, asked.count)
-        return conversation_view(page)
+        flip = partial(self._store.flip, call.owner, asked.conversation, asked.message, asked.count)
+        return await self._view(call, asked.conversation, flip)
 
     def undo(self, call: Call) -> Json:
         """Take back a message and its replies. Returns it too, for the composer."""
@@ -130,10 +133,12 @@ class History:
         asked = call.parse(_Rename)
         self._store.rename(call.owner, asked.conversation, title_from(asked.title))
 
-    def delete(self, call: Call) -> Json:
+    async def delete(self, call: Call) -> Json:
+        """A reply that is being written is stored first, so that it can be put back whole."""
         asked = call.parse(_Delete)
-        removed = self._store.delete(call.owner, asked.conversation, asked.updated)
-        return {"receipt": self._trash.keep(removed)}
+        await self._rpc.runs.finish(call.owner, asked.conversation)
+        delete = partial(self._store.delete, call.owner, asked.conversation, asked.updated)
+        return {"receipt": await self._rpc.in_thread(call.client, lambda: self._trash.keep(delete()))}
 
     def restore(self, call: Call) -> Json:
         """Put back what `delete` or `undo` took."""
@@ -147,11 +152,16 @@ class History:
 
     def prompt(self, call: Call) -> Json:
         """The exact prompt, or the messages where a server applied the template out of sight."""
+        conversation, message = self._load(call), call.parse(_Message).message
+        record = conversation.node(message).reply
+        setup = Setup.of(record) if record else Setup(system=conversation.system)
         if (trace := self.trace(call)) and trace["prompt"]:
-            return {"text": trace["prompt"], "tokens": len(trace["prompt_ids"]), "exact": True}
-        request = self._load(call).request(call.parse(_Message).message)
-        sent = [{"role": turn.role, "content": turn.content} for turn in request.messages]
-        return {"text": json.dumps(sent, ensure_ascii=False, indent=2), "exact": False}
+            prompt = {"text": trace["prompt"], "tokens": len(trace["prompt_ids"]), "exact": True}
+        else:
+            turns = conversation.request(message).messages
+            sent = [{"role": turn.role, "content": turn.content} for turn in turns]
+            prompt = {"text": json.dumps(sent, ensure_ascii=False, indent=2), "exact": False}
+        return prompt | {"setup": setup.model_dump()}
 
     def export(self, call: Call) -> list[Json]:
         asked = call.parse(_Export)
@@ -193,6 +203,13 @@ class History:
         if not call.visitor.local:
             raise InvalidRequest("That can be done only on the computer that runs this app.")
         self._store.adopt_strays(call.owner)
+
+    async def _view(self, call: Call, conversation: str, read: Callable[[], Page]) -> Json:
+        """A page of messages, and the run that a tab must follow to see the rest of the last."""
+        about = partial(self._rpc.runs.about, call.owner, conversation)
+        before = about()  # one that ends during the reading may have been read unfinished
+        view = await self._rpc.in_thread(call.client, lambda: conversation_view(read()))
+        return view | {"run": about() or before}
 
     def _load(self, call: Call) -> Conversation:
         return self._store.load(call.owner, call.parse(_One).conversation)

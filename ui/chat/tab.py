@@ -6,7 +6,6 @@ import gradio as gr
 
 from tokendial.ui import assets
 from tokendial.ui.chat.history import History
-from tokendial.ui.chat.live_reply import after_run, naming_run
 from tokendial.ui.chat.reading import Reader
 from tokendial.ui.chat.turn import reply
 from tokendial.ui.context import PageContext
@@ -24,10 +23,6 @@ def build(options: PageOptions) -> None:
 
 
 def register(context: PageContext) -> None:
-    rpc = context.rpc
-    history = History(context.store, rpc)
-    rpc.function("chat.open", naming_run(rpc, history.open))
-    rpc.function("chat.flip", naming_run(rpc, history.flip))
-    rpc.function("chat.delete", after_run(rpc, history.delete))
+    History(context.store, context.rpc)
     Reader(context)
     context.rpc.stream("chat.reply", partial(reply, context), topic="conversation")

@@ -1,6 +1,5 @@
 """Messages as the transcript draws them. Only `blocks` and `thinking` are HTML."""
 
-import json
 from collections.abc import Iterable
 
 from tokendial.storage.conversations.paging import Page
@@ -8,9 +7,11 @@ from tokendial.storage.conversations.tree import Conversation, Node, ReplyRecord
 from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models.selector import for_browser, short_name
 from tokendial.ui.rpc import Json
+from tokendial.ui.setup import Setup
 
 
 def conversation_view(page: Page) -> Json:
+    last = page.last_reply
     return {
         "messages": [
             _message(node, page.children[node.parent], has_trace=node.id in page.traced)
@@ -18,7 +19,7 @@ def conversation_view(page: Page) -> Json:
         ],
         "earlier": page.earlier,
         "updated": page.updated,
-        "settings": _settings(page.last_reply) if page.last_reply else {"system": page.system},
+        "settings": Setup.of(last).model_dump() if last else {"system": page.system},
     }
 
 
@@ -62,17 +63,4 @@ def _reply(record: ReplyRecord) -> Json:
         "engine": engine,
         "name": short_name(source),
         "seed": for_browser(record.sampling).get("seed"),
-    }
-
-
-def _settings(record: ReplyRecord) -> Json:
-    """What puts the side panel back as it was for this reply."""
-    dials = {n: v for n, v in record.sampling.items() if n != "seed" or record.seed_chosen}
-    schema = record.json_schema
-    return {
-        "model": record.model,
-        "system": record.system,
-        "dials": for_browser(dials),
-        "thinking": record.template_options.get("enable_thinking", True),
-        "schema": "" if schema is None else json.dumps(schema, ensure_ascii=False, indent=2),
     }

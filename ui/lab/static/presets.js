@@ -13,7 +13,6 @@ export function presetBar() {
   const draw = () => library.fillMenu(menu, settings.model, settings.dials(), attempt(apply));
   for (const source of [library, settings, models]) source.on("change", draw);
   draw();
-  attempt(followLink)();
   return h(".lab-presets", h("span", t("Preset")), menu,
     iconButton("add", t("Save and manage presets"), manage),
     iconButton("code", t("Take these dials elsewhere"), attempt(takeElsewhere)));
@@ -33,7 +32,7 @@ function link() {
   return url.href;
 }
 
-async function followLink() {
+export async function followLink() {
   const url = new URL(location.href);
   const given = [...url.searchParams].filter(([name]) => dialOf(name));
   if (!given.length) return;
