@@ -43,6 +43,14 @@ def uses_gpu(options: EngineOptions) -> bool:
     return bool(wanted and llama_cpp.llama_supports_gpu_offload())
 
 
+def has_amx_kernels() -> bool:
+    """They must stay unused. GCC 12 leaves out their tile settings, and the first product crashes.
+
+    llama.cpp's only switch for them is the one for all repacking of weights.
+    """
+    return b"AMX_INT8 = 1" in llama_cpp.llama_print_system_info()
+
+
 def free_gpu_memory() -> list[int]:
     """Free bytes on each GPU that has memory of its own."""
     start()

@@ -35,6 +35,7 @@ class GgufModel:
         """`params` are fields of `llama_model_params`."""
         libllama.start()
         settings = llama_cpp.llama_model_default_params()
+        settings.use_extra_bufts = not libllama.has_amx_kernels()
         for name, value in params.items():
             setattr(settings, name, value)
         handle = llama_cpp.llama_model_load_from_file(os.fsencode(path), settings)
