@@ -71,7 +71,7 @@ def history(messages: int, prompter: Prompter, store: Store) -> Cases:
     request = Request(conversation.messages(conversation.head, ""), overflow="drop_oldest")
     exported = exchange.to_json([conversation]).encode()
     yield "Prepare the prompt", lambda: prompter.prepare(request)
-    yield "Open and draw it", lambda: conversation_view(store.load(OWNER, conversation.id))
+    yield "Open and draw it", lambda: conversation_view(store.page(OWNER, conversation.id))
     yield "Export it", lambda: exchange.to_json([conversation])
     yield "Read it as an import", lambda: exchange.read(exported, "file.json")
 
@@ -82,7 +82,7 @@ def stored(conversations: int, _: Prompter, store: Store) -> Cases:
     store.add_all(OWNER, everything)
     yield "List them", lambda: store.search(OWNER, "", LISTED)
     yield "Search them, finding nothing", lambda: store.search(OWNER, "albatross", LISTED)
-    yield "Open one", lambda: store.load(OWNER, everything[0].id)
+    yield "Open one", lambda: store.page(OWNER, everything[0].id)
 
 
 SIZES = (

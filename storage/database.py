@@ -19,15 +19,19 @@ from tokendial.storage.connections import (
 )
 from tokendial.storage.errors import Failure, StorageError, cause_of, is_damage
 from tokendial.storage.migrations import Schema, migrate
+from tokendial.storage.readers import Readers
 
 log = logging.getLogger(__name__)
 SIZE = """SELECT (page_count - freelist_count) * page_size
     FROM pragma_page_count, pragma_freelist_count, pragma_page_size"""
 """The bytes that a database's contents take."""
+_REPAIRED = " It has been repaired. Try again."
 
 
 class Database:
     """With no path, it is in memory.
+
+    Writes take turns. A file is read on other connections, so a long read holds up nobody.
 
     A file that cannot be written is read in place, in whichever format it has. Each write then
     tries to open it again, so the app recovers once there is room.
@@ -38,7 +42,9 @@ class Database:
         self._path, self._schema = path, schema
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._readers = Readers(path) if path else None
         self._closed = self._beyond_repair = False
+        self._repairs = 0
         if lazy:
             return
         try:
@@ -66,6 +72,17 @@ class Database:
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:
         """One unchanging view of the database. Raises `StorageError`."""
+        if self._connection and self._readers and (reader := self._readers.take()):
+            repairs = self._repairs
+            try:
+                with transaction(reader, writing=False) as db:
+                    yield db
+            except (OSError, sqlite3.Error) as failure:
+                with self._guarded():
+                    raise self._explain(failure, repaired=self._repairs > repairs) from failure
+            finally:
+                self._readers.give_back(reader)
+            return
         with self._guarded():
             if self._connection:
                 with transaction(self._connection, writing=False) as db:
@@ -87,6 +104,8 @@ class Database:
     def close(self) -> None:
         with self._lock:
             self._closed = True
+            if self._readers:  # first, as only the last to close can fold the log into the file
+                self._readers.close()
             if self._connection:
                 self._connection.close()
 
@@ -98,8 +117,12 @@ class Database:
             try:
                 yield
             except (OSError, sqlite3.Error) as failure:
-                cause = cause_of(failure) + self._recover(failure)
-                raise StorageError(f"The {self._schema.name} failed: {cause}") from failure
+                raise self._explain(failure) from failure
+
+    def _explain(self, failure: Failure, *, repaired: bool = False) -> StorageError:
+        advice = _REPAIRED if repaired and is_damage(failure) else self._recover(failure)
+        reason = cause_of(failure) + advice
+        return StorageError(f"The {self._schema.name} failed: {reason}")
 
     def _empty_log(self, db: sqlite3.Connection) -> None:
         """The write-ahead log holds earlier states of each page until it is emptied."""
@@ -159,7 +182,8 @@ class Database:
         if not self._beyond_repair:
             try:
                 self._rebuild(self._connection, self._path)
-                return " It has been repaired. Try again."
+                self._repairs += 1
+                return _REPAIRED
             except (OSError, sqlite3.Error) as error:
                 self._beyond_repair = True
                 log.error("%s is damaged, and could not be repaired: %s.", self._path, error)

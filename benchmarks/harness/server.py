@@ -26,6 +26,7 @@ class Server:
     process: psutil.Process
     extras: Mapping[str, Any] = field(default_factory=dict)
     """What its requests need, to sample like the others' and to run to the token limit."""
+    data_dir: Path | None = None
 
     @property
     def url(self) -> str:
@@ -92,6 +93,7 @@ def tokendial(*flags: object) -> Iterator[Server]:
     with tempfile.TemporaryDirectory() as data:
         Path(data, "models").symlink_to(models, target_is_directory=True)
         with serving([*command, "--data-dir", data, *flags], "/health", ignore_eos=True) as server:
+            server.data_dir = Path(data)
             yield server
 
 

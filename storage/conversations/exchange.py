@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import BaseModel
@@ -25,6 +26,7 @@ _SHAPES = "Import Tokendial's JSON, or OpenAI messages as JSON or JSON Lines."
 
 class _Exported(BaseModel):
     title: str = ""
+    updated: datetime | None = None
     system: str = ""
     head: Id | None = None
     messages: list[Node]
@@ -39,12 +41,8 @@ class Imported:
 
 
 def to_json(conversations: Iterable[Conversation]) -> str:
-    """Every branch, with each reply's model, dials and seed."""
-    exported = [
-        _Exported(title=c.title, system=c.system, head=c.head, messages=list(c.nodes.values()))
-        for c in conversations
-    ]
-    entries = [entry.model_dump(mode="json") for entry in exported]
+    """Every branch, with each reply's system prompt, model, dials and seed."""
+    entries = [_exported(conversation).model_dump(mode="json") for conversation in conversations]
     document = {"tokendial": FORMAT, "conversations": entries}
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
 
@@ -67,9 +65,13 @@ def to_json_files(conversations: Iterable[Conversation]) -> Iterator[str]:
 def to_markdown(conversation: Conversation) -> str:
     """The branch on show, with HTML and images escaped: a viewer runs and fetches nothing."""
     parts = [f"# {escaped(conversation.title)}"]
-    if conversation.system:
-        parts += "## System", inert(conversation.system)
-    for node in conversation.path(conversation.head):
+    if date := _date_of(conversation):
+        parts.append(f"*{date:%Y-%m-%d %H:%M} UTC*")
+    path, in_force = conversation.path(conversation.head), ""
+    for node, system in zip(path, _systems(conversation, path), strict=True):
+        if system != in_force:
+            parts += "## System", inert(system) if system else "*No system prompt from here on.*"
+            in_force = system
         parts.append(f"## {node.role.title()}")
         if node.reasoning:
             parts.append("\n".join(f"> {line}" for line in escaped(node.reasoning).splitlines()))
@@ -80,6 +82,34 @@ def to_markdown(conversation: Conversation) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def _exported(conversation: Conversation) -> _Exported:
+    path = [] if conversation.needs_own_system() else conversation.path(conversation.head)
+    return _Exported(
+        title=conversation.title,
+        updated=_date_of(conversation),
+        system=_systems(conversation, path)[-1] if path else conversation.system,
+        head=conversation.head,
+        messages=list(conversation.nodes.values()),
+    )
+
+
+def _systems(conversation: Conversation, path: list[Node]) -> list[str]:
+    """The system prompt over each message. A question stands under that of its reply."""
+    replies = [node for node in path if node.role == "assistant"]
+    system = conversation.system_of(replies[-1]) if replies else conversation.system
+    systems = []
+    for node in reversed(path):
+        if node.role == "assistant":
+            system = conversation.system_of(node)
+        systems.append(system)
+    return systems[::-1]
+
+
+def _date_of(conversation: Conversation) -> datetime | None:
+    stamp = conversation.updated
+    return None if stamp is None else datetime.fromtimestamp(stamp, UTC)
+
+
 def read(data: bytes, name: str) -> Imported:
     """The conversations in a file, each with a new id. Raises `InvalidRequest`."""
     if len(data) > MAX_BYTES:
@@ -87,7 +117,8 @@ def read(data: bytes, name: str) -> Imported:
     imported, messages = Imported(), 0
     text = read_saved_text(data, name, imported.notices.append)
     try:
-        for number, entry in enumerate(_entries(list(_documents(text))), 1):
+        documents = list(_documents(text))
+        for number, entry in enumerate(_entries(documents), 1):
             messages += len(entry.messages if isinstance(entry, _Exported) else entry)
             if number > MAX_CONVERSATIONS or messages > MAX_MESSAGES:
                 limits = f"{MAX_CONVERSATIONS:,} conversations and {MAX_MESSAGES:,} messages"
@@ -98,7 +129,8 @@ def read(data: bytes, name: str) -> Imported:
                 imported.conversations.append(conversation)
     except InvalidRequest as error:
         raise InvalidRequest(f"{name}: {error}") from None
-    if not imported.conversations:
+    exported = any(isinstance(document, dict) and "tokendial" in document for document in documents)
+    if not (imported.conversations or exported):
         raise InvalidRequest(f"{name} holds no messages. {_SHAPES}")
     return imported
 
@@ -112,9 +144,8 @@ def _documents(text: str) -> Iterator[Any]:
             # Read again by pydantic, which refuses more levels of nesting than it could store.
             yield from_json(well_formed_json(text[start:position]))
         except json.JSONDecodeError as error:
-            raise InvalidRequest(
-                f"Line {error.lineno} is not JSON ({error.msg}). {_SHAPES}"
-            ) from None
+            place = f"Line {error.lineno} is not JSON at character {error.colno}."
+            raise InvalidRequest(f"{place} {_SHAPES}") from None
         except (RecursionError, ValueError):
             raise InvalidRequest("Its JSON is nested too deeply, or holds a huge number.") from None
 
@@ -150,6 +181,8 @@ def _ours(entry: _Exported) -> Conversation:
         conversation.add(node)
     if entry.head in conversation.nodes:
         conversation.head = entry.head
+    if date := entry.updated:
+        conversation.updated = max(date.replace(tzinfo=date.tzinfo or UTC).timestamp(), 0)
     return conversation
 
 

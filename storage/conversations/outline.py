@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from tokendial.core.errors import InvalidRequest
 
 GONE = "That message is no longer in this conversation."
+DELETED = "This conversation has been deleted."
 MOVED_ON = "This conversation has gone on in another tab, so nothing was undone."
 OTHER_VERSION_GOES_ON = "Another version of this reply has later messages. Undo those first."
 

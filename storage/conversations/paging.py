@@ -26,7 +26,7 @@ class Page:
     updated: float | None
     """`None` if the conversation does not exist."""
     system: str
-    """The system prompt that the conversation last ran with, on any branch."""
+    """The system prompt that the conversation began with."""
     last_reply: ReplyRecord | None
     """That of the branch on show, wherever the page lies."""
 

@@ -14,6 +14,8 @@ KEY = f"(SELECT key FROM conversations WHERE {ONE})"
 MESSAGE = f"conversation = {KEY} AND id = :message"
 NODE = "id, parent, role, content, reasoning, details"
 """The columns that `node_from` takes."""
+BATCH = 100
+"""How many messages are fetched as one value."""
 
 
 class Header(NamedTuple):
@@ -47,21 +49,28 @@ class Rows:
 
     def outline(self) -> tuple[Outline, dict[str, int]]:
         """Its shape, and each message's key."""
-        # As one value: each row that is fetched gives up the GIL, and waits for it under our lock.
-        (listed,) = self.run(
-            f"""SELECT group_concat(key || ',' || id || ',' || ifnull(parent, ''))
-            FROM messages WHERE conversation = {KEY}"""
-        ).fetchone()
-        words = listed.split(",") if listed else []
+        words = self._joined("key || ',' || id || ',' || ifnull(parent, '')")
         keys = dict(zip(words[1::3], map(int, words[::3]), strict=True))
         parents = dict(zip(words[1::3], words[2::3], strict=True))
         in_order = {id: parents[id] for id in sorted(keys, key=keys.__getitem__)}
         return Outline(in_order, self.header().head), keys
 
-    def messages(self) -> list[Sequence[Any]]:
-        """Every message, as `conversation_from` takes them."""
-        query = f"SELECT {NODE} FROM messages WHERE conversation = {KEY} ORDER BY key"
-        return self.run(query).fetchall()
+    def messages(self) -> list[str]:
+        """Every message, as `conversation_from` takes them: in batches of JSON."""
+        keys = sorted(map(int, self._joined("key")))
+        batches = (", ".join(map(str, keys[at : at + BATCH])) for at in range(0, len(keys), BATCH))
+        query = f"SELECT json_group_array(json_array(key, {NODE})) FROM messages WHERE key IN "
+        return [self.run(f"{query}({batch})").fetchone()[0] for batch in batches]
+
+    def traced(self) -> list[str]:
+        """The replies whose tokens are stored."""
+        return self._joined("CASE WHEN key IN (SELECT message FROM traces) THEN id END")
+
+    def _joined(self, expression: str) -> list[str]:
+        # As one value: each row that is fetched gives up the GIL, and then waits to get it back.
+        query = f"SELECT group_concat({expression}) FROM messages WHERE conversation = {KEY}"
+        (listed,) = self.run(query).fetchone()
+        return listed.split(",") if listed else []
 
 
 def next_stamp(updated: float | None) -> float:
@@ -69,7 +78,8 @@ def next_stamp(updated: float | None) -> float:
     return max(time.time(), (updated or 0) + 1e-6)
 
 
-def conversation_from(id: str, header: Header, messages: list[Sequence[Any]]) -> Conversation:
+def conversation_from(id: str, header: Header, batches: list[str]) -> Conversation:
+    messages = (columns for batch in batches for _, *columns in sorted(json.loads(batch)))
     nodes = {node.id: node for node in map(node_from, messages)}
     outline = Outline({id: node.parent for id, node in nodes.items()}, header.head)
     for node in nodes.values():

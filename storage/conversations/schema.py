@@ -47,16 +47,24 @@ FORMAT_2 = (
     WHERE owner != casefold(owner)""",
 )
 
+FORMAT_3 = (
+    # An import keeps its date in `updated`, so `--keep-days` counts from this as well.
+    "ALTER TABLE conversations ADD COLUMN imported REAL",
+)
+
 FORMAT_1_AS_LATEST = (
     """CREATE TEMP VIEW conversations AS
     SELECT key, casefold(owner) AS owner, id, title, system, head, updated,
-        NULL AS expires, 0 AS by_visitor, owner AS format1_owner
+        NULL AS expires, 0 AS by_visitor, owner AS format1_owner, NULL AS imported
     FROM main.conversations""",
+)
+FORMAT_2_AS_LATEST = (
+    "CREATE TEMP VIEW conversations AS SELECT *, NULL AS imported FROM main.conversations",
 )
 
 SCHEMA = Schema(
     name="conversation store",
-    migrations=(FORMAT_1, FORMAT_2),
-    views={1: FORMAT_1_AS_LATEST},
+    migrations=(FORMAT_1, FORMAT_2, FORMAT_3),
+    views={1: FORMAT_1_AS_LATEST, 2: FORMAT_2_AS_LATEST},
     salvage=copy_readable,
 )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.storage.conversations import removal
-from tokendial.storage.conversations.outline import GONE
+from tokendial.storage.conversations.outline import DELETED, GONE
 from tokendial.storage.conversations.paging import USUAL_COUNT, Page, read_page
 from tokendial.storage.conversations.removal import Removed
 from tokendial.storage.conversations.rows import (
@@ -25,6 +25,7 @@ from tokendial.storage.conversations.rows import (
     next_stamp,
 )
 from tokendial.storage.conversations.schema import SCHEMA
+from tokendial.storage.conversations.search import Summary, find
 from tokendial.storage.conversations.tree import Conversation, Node
 from tokendial.storage.database import SIZE, Database
 from tokendial.storage.errors import StorageError
@@ -37,13 +38,6 @@ _OWNED_BYTES = """SELECT total(length(CAST(owner || c.id || title || system AS B
         m.id || ifnull(parent, '') || role || content || reasoning || details AS BLOB)))
     FROM messages AS m LEFT JOIN traces ON message = m.key WHERE conversation = c.key))
     FROM conversations AS c WHERE owner = ?"""
-
-
-class Summary(NamedTuple):
-    id: str
-    title: str
-    updated: float
-    expires: float | None
 
 
 class Limits(NamedTuple):
@@ -92,18 +86,10 @@ class Store:
         return 0
 
     def search(self, owner: str, words: str = "", limit: int = -1) -> list[Summary]:
-        """Those whose title or text holds `words`, latest first."""
+        """Those that hold `words` anywhere, latest first."""
         self._expire()
         with self._database.reading() as db:
-            db.create_function("holds", 1, lambda text: words.casefold() in text.casefold())
-            rows = db.execute(
-                """SELECT id, title, updated, expires FROM conversations AS c
-                WHERE owner = ? AND (holds(title) OR EXISTS (
-                    SELECT 1 FROM messages WHERE conversation = c.key AND holds(content)))
-                ORDER BY updated DESC, key DESC LIMIT ?""",
-                (owner, limit),
-            )
-            return [Summary(*row) for row in rows.fetchall()]
+            return find(db, owner, words, limit)
 
     def load(self, owner: str, conversation: str) -> Conversation:
         """One that does not exist, or is someone else's, is empty."""
@@ -147,16 +133,20 @@ class Store:
         by_visitor: bool = False,
     ) -> float:
         """Store a conversation's new messages, starting it if need be. Returns its `updated`."""
+        messages = [columns_of(node) for node in nodes]
         with self._database.writing() as db:
-            return self._add(db, owner, conversation, nodes, by_visitor)
+            return self._add(db, owner, conversation, messages, by_visitor)
 
     def add_all(
         self, owner: str, conversations: Iterable[Conversation], *, by_visitor: bool = False
     ) -> None:
-        """Store whole conversations: all of them, or none."""
+        """Store whole conversations, with the dates that they have: all of them, or none."""
+        prepared = [(each, list(map(columns_of, each.nodes.values()))) for each in conversations]
         with self._database.writing() as db:
-            for conversation in conversations:
-                self._add(db, owner, conversation, list(conversation.nodes.values()), by_visitor)
+            for conversation, messages in prepared:
+                now = self._add(db, owner, conversation, messages, by_visitor)
+                if (date := conversation.updated) is not None:
+                    Rows(db, owner, conversation.id).set(updated=min(date, now), imported=now)
             self._require_quota(db, owner, "With this file")
             most = self._limits.import_bytes
             if most and db.execute(SIZE).fetchone()[0] > most:
@@ -207,10 +197,17 @@ class Store:
             ).fetchone()
         return json.loads(zlib.decompress(row[0])) if row else None
 
+    def traced(self, owner: str, conversation: str) -> list[str]:
+        """The replies that have a `trace`, on every branch."""
+        with self._database.reading() as db:
+            return Rows(db, owner, conversation).traced()
+
     def rename(self, owner: str, conversation: str, title: str) -> None:
         with self._database.writing() as db:
-            values = {"owner": owner, "id": conversation, "title": title}
-            db.execute(f"UPDATE conversations SET title = :title WHERE {ONE}", values)
+            rows = Rows(db, owner, conversation)
+            if rows.header().updated is None:
+                raise InvalidRequest(DELETED)
+            rows.set(title=title)
 
     def delete(self, owner: str, conversation: str, updated: float | None) -> Removed:
         """Refused unless the conversation is as it was when it had the stamp `updated`."""
@@ -243,7 +240,7 @@ class Store:
         db: sqlite3.Connection,
         owner: str,
         conversation: Conversation,
-        nodes: Sequence[Node],
+        messages: Sequence[Mapping[str, Any]],
         by_visitor: bool,
     ) -> float:
         where, rows = {"owner": owner, "id": conversation.id}, Rows(db, owner, conversation.id)
@@ -261,21 +258,21 @@ class Store:
         }
         # One that was begun to be kept stays so, even if it goes on while the app is shared.
         continued = db.execute(
-            f"""UPDATE conversations SET system = :system, head = :head, updated = :now,
+            f"""UPDATE conversations SET head = :head, updated = :now,
             expires = CASE WHEN expires IS NOT NULL OR :overrides THEN :expires END WHERE {ONE}""",
             values,
         )
         if not continued.rowcount:
             self._begin(db, values)
-        if nodes and (parent := nodes[0].parent) and not rows.key_of(parent):
+        if messages and (parent := messages[0]["parent"]) and not rows.key_of(parent):
             raise InvalidRequest(GONE)  # another tab has deleted it meanwhile
         db.executemany(
             f"""INSERT INTO messages
             (key, conversation, id, parent, role, content, reasoning, details)
             VALUES (:key, {KEY}, :message, :parent, :role, :content, :reasoning, :details)""",
             [
-                {"key": key, **where, **columns_of(node)}
-                for key, node in enumerate(nodes, self._free_key(db))
+                {"key": key, **where, **columns}
+                for key, columns in enumerate(messages, self._free_key(db))
             ],
         )
         return now
@@ -308,8 +305,11 @@ class Store:
 
     def _expire(self) -> None:
         lifetime, overrides = self.retention
-        column, age = ("updated", lifetime) if lifetime and overrides else ("expires", 0)
-        expired, deadline = f"FROM conversations WHERE {column} < ?", [time.time() - age]
+        if lifetime and overrides:
+            which, age = "updated < :time AND ifnull(imported, 0) < :time", lifetime
+        else:
+            which, age = "expires < :time", 0
+        expired, deadline = f"FROM conversations WHERE {which}", {"time": time.time() - age}
         # A full or damaged file must not keep the app from starting, or anyone from reading.
         with suppress(StorageError):
             with self._database.reading() as db:

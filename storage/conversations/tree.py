@@ -80,6 +80,7 @@ class Conversation:
     id: str = field(default_factory=new_id)
     title: str = ""
     system: str = ""
+    """The prompt that it began with. A reply that has a record has its own there."""
     head: str | None = None
     """The last message of the branch on show."""
     nodes: dict[str, Node] = field(default_factory=dict)
@@ -113,6 +114,15 @@ class Conversation:
         for node in self.nodes.values():
             found.setdefault(node.parent, []).append(node.id)
         return found
+
+    def system_of(self, reply: Node) -> str:
+        """The system prompt that made a reply."""
+        return reply.reply.system if reply.reply else self.system
+
+    def needs_own_system(self) -> bool:
+        """Whether `system` says something that the records of its replies do not."""
+        records = [node.reply for node in self.nodes.values() if node.role == "assistant"]
+        return not (records and all(records))
 
     def messages(self, last: str | None, system: str) -> list[Message]:
         """What a model is sent to continue from `last`."""

@@ -1,6 +1,7 @@
 """The SQLite file of feedback. It is apart from conversations, which expire and can be off."""
 
 import hmac
+import json
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -43,9 +44,12 @@ class FeedbackStore:
 
     def pseudonym(self, name: str) -> str:
         """Always the same for one name. Its key is in no export, so an export cannot be traced."""
+        return self.pseudonyms([name])[0]
+
+    def pseudonyms(self, names: Iterable[str]) -> list[str]:
         with self._database.reading() as db:
             (key,) = db.execute("SELECT key FROM pseudonym_key").fetchone()
-        return hmac.new(key, name.encode(), "sha256").hexdigest()[:32]
+        return [hmac.new(key, name.encode(), "sha256").hexdigest()[:32] for name in names]
 
     def put(self, entry: Entry) -> None:
         line = entry.line()
@@ -60,6 +64,17 @@ class FeedbackStore:
         with self._database.reading() as db:
             row = db.execute("SELECT entry FROM feedback WHERE id = ?", [entry_id]).fetchone()
         return parse(row[0], FILE) if row else None
+
+    def verdicts(self, entry_ids: Iterable[str]) -> dict[str, Entry]:
+        """Those of these entries that exist, by id, without their exchanges."""
+        with self._database.reading() as db:
+            (lines,) = db.execute(
+                """SELECT group_concat(json_remove(entry, '$.exchange'), char(10)) FROM feedback
+                WHERE id IN (SELECT value FROM json_each(?))""",
+                [json.dumps(list(entry_ids))],
+            ).fetchone()
+        entries = [parse(line, FILE) for line in lines.split("\n")] if lines else []
+        return {entry.id: entry for entry in entries}
 
     def entries(self) -> list[Entry]:
         with self._database.reading() as db:

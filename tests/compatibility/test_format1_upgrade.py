@@ -17,8 +17,11 @@ from tests.compatibility.test_format1 import DATABASE, FIRST, KEPT, OWNER, holds
 from tests.support.app import running
 from tests.support.page_client import PageClient
 from tests.ui import parrot
+from tests.ui.chat.test_history import send_file
 from tokendial.commands import main
+from tokendial.storage.connections import connect
 from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.schema import SCHEMA
 from tokendial.storage.conversations.store import Store
 
 RATED = Path(__file__).with_name("format1_feedback")
@@ -63,6 +66,26 @@ def test_it_is_read_in_place_where_nothing_can_be_written(disk, spoil, capsys):
         store.rename(OWNER, store.search(OWNER)[0].id, FIRST)
         assert is_whole(store)
     assert not list(disk.path.glob("*migration*"))
+
+
+def test_after_format_2_it_is_read_in_place_and_then_migrated(disk, spoil):
+    with closing(connect(path := Path(shutil.copy(KEPT / DATABASE, disk.path)))) as db:
+        SCHEMA.apply(db, 1, 2)
+    spoil()
+    with closing(Store(path)) as store:
+        assert is_whole(store)
+        disk.restore()
+        store.add_all("ada", [store.load(OWNER, store.search(OWNER)[0].id)])
+        assert is_whole(store)
+        assert store.search("ada")[0].updated == store.search(OWNER)[0].updated
+
+
+def test_its_export_is_known_to_be_in_its_database(data_dir, tmp_path):
+    shutil.copy(KEPT / DATABASE, tmp_path)
+    with running(data_dir, **MODEL, data_dir=tmp_path) as app:
+        browser = PageClient(app.url, SECRET)
+        answer = send_file(browser, (KEPT / "export.json").read_text("utf-8"))
+        assert (len(answer["already_here"]), browser.titles()) == (1, [FIRST])
 
 
 def test_a_disk_with_no_room_for_the_copy_is_read_in_place(disk, caplog):

@@ -10,6 +10,7 @@ import pytest
 
 from tests.storage.conversations.test_store import branched
 from tokendial.storage.conversations.store import Retention, Store
+from tokendial.storage.conversations.tree import Node
 from tokendial.storage.errors import StorageError
 
 PAGE = 4096
@@ -106,6 +107,29 @@ def test_whichever_page_is_damaged_the_next_request_works(tmp_path, path):
                 except StorageError:
                     failures += 1
         assert failures <= 1, f"page {number}"
+
+
+@pytest.mark.parametrize("held", ["reading", "writing"])
+def test_reading_waits_for_nobody_and_holds_up_nobody(store, held):
+    store.add_all("bob", [his := branched()])
+
+    def visit():
+        if held == "reading":
+            store.add("bob", his, [his.add(Node(role="user", parent=his.head))])
+        return store.search("bob", "brief")[0].id, store.load("bob", his.id)
+
+    with ThreadPoolExecutor(1) as other, getattr(store._database, held)() as db:
+        db.execute("SELECT count(*) FROM messages").fetchone()
+        assert other.submit(visit).result(60) == (his.id, his)
+
+
+def test_closing_leaves_one_file_and_refuses_more(path):
+    with closing(Store(path)) as store:
+        store.add_all("ada", [branched()])
+        assert store.search("ada")
+    assert list(path.parent.iterdir()) == [path]
+    with pytest.raises(StorageError, match="shutting down"):
+        store.search("ada")
 
 
 def test_apps_that_start_and_write_at_the_same_moment_lose_nothing(tmp_path):

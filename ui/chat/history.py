@@ -4,6 +4,7 @@ import base64
 import binascii
 import json
 import re
+import threading
 from collections.abc import Callable
 from functools import partial
 from typing import Any, Literal
@@ -13,6 +14,8 @@ from pydantic import BaseModel, Field
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
 from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.duplicates import stored_twins
+from tokendial.storage.conversations.outline import DELETED
 from tokendial.storage.conversations.paging import MAX_COUNT, USUAL_COUNT, Page
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Conversation, Id, title_from
@@ -61,7 +64,7 @@ class _Restore(BaseModel):
 
 
 class _Rename(_One):
-    title: str = Field(pattern=r"\S")
+    title: str
 
 
 class _Search(BaseModel):
@@ -88,6 +91,8 @@ class _File(BaseModel):
 class History:
     def __init__(self, store: Store, rpc: Rpc) -> None:
         self._store, self._rpc, self._trash = store, rpc, Trash()
+        self._importing = threading.Lock()
+        """Or a file that is sent twice at once would not find its own conversations."""
         for function in (
             self.search,
             self.open,
@@ -131,14 +136,18 @@ class History:
 
     def rename(self, call: Call) -> None:
         asked = call.parse(_Rename)
-        self._store.rename(call.owner, asked.conversation, title_from(asked.title))
+        if not (title := title_from(asked.title)):
+            raise InvalidRequest("Type a title. It cannot be empty or only spaces.")
+        self._store.rename(call.owner, asked.conversation, title)
 
     async def delete(self, call: Call) -> Json:
         """A reply that is being written is stored first, so that it can be put back whole."""
         asked = call.parse(_Delete)
         await self._rpc.runs.finish(call.owner, asked.conversation)
         delete = partial(self._store.delete, call.owner, asked.conversation, asked.updated)
-        return {"receipt": await self._rpc.in_thread(call.client, lambda: self._trash.keep(delete()))}
+        return {
+            "receipt": await self._rpc.in_thread(call.client, lambda: self._trash.keep(delete()))
+        }
 
     def restore(self, call: Call) -> Json:
         """Put back what `delete` or `undo` took."""
@@ -168,7 +177,7 @@ class History:
         if asked.conversation is None:
             ids = [summary.id for summary in reversed(self._store.search(call.owner))]
             everything = (self._store.load(call.owner, each) for each in ids)
-            texts = enumerate(exchange.to_json_files(everything), 1)
+            texts = enumerate(exchange.to_json_files(each for each in everything if each.nodes), 1)
             return [{"name": f"conversations-{n}.json", "text": text} for n, text in texts]
         conversation = self._load(call)
         stem = re.sub(r"\W+", "-", conversation.title).strip("-")[:50] or "conversation"
@@ -179,10 +188,18 @@ class History:
     def import_file(self, call: Call) -> Json:
         file = call.parse(_File)
         imported = exchange.read(file.content(), file.name)
-        self._store.add_all(call.owner, imported.conversations, by_visitor=not call.visitor.local)
-        self._trash.note_import(call.owner)
-        ids = [conversation.id for conversation in imported.conversations]
-        return {"ids": ids, "left_out": imported.left_out, "notices": imported.notices}
+        found = imported.conversations
+        with self._importing:
+            twins = stored_twins(self._store, call.owner, found)
+            if new := [conversation for conversation in found if conversation.id not in twins]:
+                self._store.add_all(call.owner, new, by_visitor=not call.visitor.local)
+                self._trash.note_import(call.owner)
+        return {
+            "ids": [conversation.id for conversation in new],
+            "already_here": list(twins.values()),
+            "left_out": imported.left_out,
+            "notices": imported.notices,
+        }
 
     def attach(self, call: Call) -> Json:
         file = call.parse(_File)
@@ -212,4 +229,7 @@ class History:
         return view | {"run": about() or before}
 
     def _load(self, call: Call) -> Conversation:
-        return self._store.load(call.owner, call.parse(_One).conversation)
+        conversation = self._store.load(call.owner, call.parse(_One).conversation)
+        if not conversation.nodes:
+            raise InvalidRequest(DELETED)
+        return conversation

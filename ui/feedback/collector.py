@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import ExitStack
 
 from pydantic import BaseModel, Field
@@ -56,47 +56,47 @@ class Collector:
 
     def given(self, call: Call) -> Json:
         """This visitor's feedback in a conversation, by message."""
-        conversation = self._conversations.load(call.owner, call.parse(_One).conversation)
-        entry_id = self._entry_ids(call, conversation.id)
+        conversation = call.parse(_One).conversation
+        ids = self._entry_ids(call, conversation, self._ratable(call, conversation))
+        entries = self._store.verdicts(ids.values())
         return {
-            node.id: {"rating": entry.rating, "comment": entry.comment}
-            for node in conversation.nodes.values()
-            if node.reply and (entry := self._store.get(entry_id(node.id)))
+            message: {"rating": entry.rating, "comment": entry.comment}
+            for message, entry_id in ids.items()
+            if (entry := entries.get(entry_id)) and entry.rating
         }
 
     def send(self, call: Call) -> None:
         verdict = call.parse(_Verdict)
-        # An imported file can put any words in the model's mouth, but it brings no trace.
-        if not self._conversations.trace(call.owner, verdict.conversation, verdict.message):
+        if verdict.message not in self._ratable(call, verdict.conversation):
             raise InvalidRequest("Only a reply that was generated here can be rated.")
         self._store.require_writable()
         conversation = self._conversations.load(call.owner, verdict.conversation)
         exchange = _exchange(conversation, verdict.message, self._store.pseudonym(conversation.id))
         rating, comment = verdict.rating, verdict.comment.strip()
-        entry_id = self._entry_ids(call, conversation.id)(verdict.message)
+        (entry_id,) = self._entry_ids(call, conversation.id, [verdict.message]).values()
         self._store.put(Entry(id=entry_id, rating=rating, comment=comment, exchange=exchange))
 
     def withdraw(self, call: Call) -> None:
         reply = call.parse(_Reply)
-        if reply.message in self._conversations.load(call.owner, reply.conversation).nodes:
-            entry_id = self._entry_ids(call, reply.conversation)(reply.message)
-            if self._store.get(entry_id):
+        if reply.message in self._ratable(call, reply.conversation):
+            (entry_id,) = self._entry_ids(call, reply.conversation, [reply.message]).values()
+            if self._store.verdicts([entry_id]):
                 self._store.put(Entry(id=entry_id))
 
-    def _entry_ids(self, call: Call, conversation: str) -> Callable[[str], str]:
+    def _ratable(self, call: Call, conversation: str) -> list[str]:
+        """An imported file can put any words in the model's mouth, but it brings no trace."""
+        return self._conversations.traced(call.owner, conversation)
+
+    def _entry_ids(self, call: Call, conversation: str, messages: Sequence[str]) -> dict[str, str]:
         """Each message's entry id. It does not depend on the owner, whom adopting changes."""
-        format1_owner = self._conversations.format1_owner(call.owner, conversation)
-
-        def entry_id(message: str) -> str:
-            reply = f"{conversation} {message}"
-            if format1_owner:
-                # In format 1 it did. Such an entry keeps its id, since a copy may be on the hub.
-                earlier = hashlib.sha256(f"{reply} {format1_owner}".encode()).hexdigest()[:32]
-                if self._store.get(earlier):
-                    return earlier
-            return self._store.pseudonym(reply)
-
-        return entry_id
+        replies = [f"{conversation} {message}" for message in messages]
+        ids = self._store.pseudonyms(replies)
+        if owner := self._conversations.format1_owner(call.owner, conversation):
+            # In format 1 it did. Such an entry keeps its id, since a copy may be on the hub.
+            earlier = [hashlib.sha256(f"{r} {owner}".encode()).hexdigest()[:32] for r in replies]
+            kept = self._store.verdicts(earlier)
+            ids = [old if old in kept else new for old, new in zip(earlier, ids, strict=True)]
+        return dict(zip(messages, ids, strict=True))
 
 
 def describe_feedback(options: FeedbackOptions) -> Json | None:

@@ -1,11 +1,13 @@
 import json
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import pytest
 
 from tests.storage.conversations.test_store import branched
 from tokendial.core.errors import InvalidRequest
 from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.tree import Conversation, Node, ReplyRecord
 
 MESSAGES = [
     {"role": "system", "content": "Be brief."},
@@ -68,6 +70,65 @@ def test_markdown_holds_the_branch_on_show():
     assert text.count("## Assistant") == 1
     assert f"seed {2**64 - 1}" in text
     assert "<img" not in text
+
+
+def under(*systems):
+    """An exchange under each system prompt. `None` is a reply that was imported."""
+    conversation = Conversation(title="Chat", system="Imported")
+    for n, system in enumerate(systems):
+        conversation.add(Node(parent=conversation.head, role="user", content=f"q{n}"))
+        record = None if system is None else ReplyRecord(model="m", system=system)
+        conversation.add(Node(parent=conversation.head, role="assistant", reply=record))
+    return conversation
+
+
+def test_markdown_gives_the_system_prompt_wherever_it_changes():
+    parts = exchange.to_markdown(under(None, "Pirate", "Pirate", "")).split("\n\n")
+    said = [part for part in parts if part and not part.startswith(("#", "*m*"))]
+    none = "*No system prompt from here on.*"
+    assert said == ["Imported", "q0", "Pirate", "q1", "q2", none, "q3"]
+    assert "## System" not in exchange.to_markdown(under(""))
+
+
+@pytest.mark.parametrize("systems", [("Poet", "Pirate"), (None, "Pirate"), ("Poet", "")])
+def test_json_keeps_the_system_prompt_of_each_reply(systems):
+    (copy,) = exchange.read(exchange.to_json([under(*systems)]).encode(), "a").conversations
+    found = [copy.system_of(node) for node in copy.nodes.values() if node.role == "assistant"]
+    assert found == ["Imported" if system is None else system for system in systems]
+
+
+NOON = datetime(2024, 2, 1, 12, tzinfo=UTC).timestamp()
+
+
+def test_both_exports_have_the_date():
+    conversation = replace(branched(), updated=NOON + 0.25)
+    assert "2024-02-01 12:00 UTC" in exchange.to_markdown(conversation)
+    (entry,) = json.loads(exchange.to_json([conversation]))["conversations"]
+    assert entry["updated"] == "2024-02-01T12:00:00.250000Z"
+
+
+@pytest.mark.parametrize(
+    ("written", "stamp"),
+    [
+        ("2024-02-01T12:00:00.25Z", NOON + 0.25),
+        ("2024-02-01T20:00:00+08:00", NOON),
+        ("2024-02-01 12:00", NOON),
+        (NOON, NOON),
+        (NOON * 1000, NOON),
+        ("0001-01-01T00:00:00+08:00", 0),
+        (None, None),
+    ],
+)
+def test_a_date_is_read_however_it_is_written(written, stamp):
+    entry = {"updated": written, "messages": [{"role": "user", "content": "a"}]}
+    text = line({"tokendial": 1, "conversations": [entry]})
+    assert exchange.read(text.encode(), "a").conversations[0].updated == stamp
+
+
+@pytest.mark.parametrize("conversations", [[], [Conversation()]])
+def test_an_empty_export_is_read(conversations):
+    (text,) = exchange.to_json_files(conversations)
+    assert exchange.read(text.encode(), "a.json").conversations == []
 
 
 def test_what_the_page_cannot_show_is_counted():

@@ -2,6 +2,7 @@
 
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 
@@ -16,11 +17,11 @@ LOCAL, SHARED = Retention(), Retention(7)
 def on_day(tmp_path, monkeypatch):
     """Start an app on that day, let it begin and continue conversations, and list what it has."""
 
-    def run(day, retention, begin=None, go_on=None):
+    def run(day, retention, begin=None, go_on=None, dated=None):
         monkeypatch.setattr(time, "time", lambda: 1000.0 + day)
         with closing(Store(tmp_path / "conversations.sqlite", retention)) as store:
             if begin:
-                store.add_all("ada", [branched(begin)])
+                store.add_all("ada", [replace(branched(begin), updated=dated)])
             if go_on:
                 conversation = store.load("ada", store.search("ada", go_on)[0].id)
                 more = conversation.add(Node(role="user", parent=conversation.head))
@@ -48,6 +49,14 @@ def test_one_that_goes_on_in_a_local_app_is_kept(on_day):
     on_day(0, SHARED, begin="mine")
     on_day(1, LOCAL, go_on="mine")
     assert on_day(100, SHARED) == {"mine"}
+
+
+@pytest.mark.parametrize("retention", [SHARED, Retention(7, overrides=True)])
+@pytest.mark.parametrize("dated", [1, 10**9], ids=["long ago", "in the future"])
+def test_an_import_is_kept_for_one_lifetime_whatever_its_date(on_day, retention, dated):
+    on_day(0, retention, begin="old", dated=dated)
+    assert on_day(6, retention) == {"old"}
+    assert on_day(8, retention) == set()
 
 
 def test_a_lifetime_that_the_owner_asks_for_holds_for_every_conversation(on_day, caplog):

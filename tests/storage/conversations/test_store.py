@@ -15,7 +15,9 @@ def branched(text="Grüße\0 100%"):
     files = [Attachment(name="a.txt", text="中文")]
     question = conversation.add(Node(role="user", content=text, attachments=files))
     for seed in (1, 2**64 - 1):
-        record = ReplyRecord(model="llama.cpp:m", sampling={"seed": seed}, finish="stop")
+        record = ReplyRecord(
+            model="llama.cpp:m", system="Be brief.", sampling={"seed": seed}, finish="stop"
+        )
         conversation.add(Node(role="assistant", parent=question.id, content="Hi", reply=record))
     return conversation
 
@@ -56,10 +58,21 @@ def test_a_reply_that_ends_after_a_reset_does_not_bring_it_back(store):
     assert store.search("ada") == []
 
 
-@pytest.mark.parametrize(("words", "hits"), [("GRÜSSE", 1), ("100%", 1), ("_", 0), ("' OR 1", 0)])
-def test_search_ignores_case_and_has_no_syntax(store, words, hits):
-    store.add_all("ada", [branched()])
-    assert len(store.search("ada", words)) == hits
+def test_a_deleted_conversation_cannot_be_renamed(store):
+    store.add_all("ada", [conversation := branched()])
+    delete(store, "ada", conversation)
+    with pytest.raises(InvalidRequest, match="has been deleted"):
+        store.rename("ada", conversation.id, "Late")
+
+
+def test_a_long_conversation_loads_whole_and_in_order_among_others(store):
+    store.add_all("ada", conversations := [branched(), branched()])
+    for turn in range(120):
+        for each in conversations:
+            node = each.add(Node(role="user", parent=each.head, content=f'"{turn}",\\\n\0🙂'))
+            store.add("ada", each, [node])
+    loaded = store.load("ada", conversations[0].id)
+    assert list(loaded.nodes.values()) == list(conversations[0].nodes.values())
 
 
 def test_untouched_conversations_expire(path, monkeypatch):

@@ -26,7 +26,6 @@ def test_a_full_disk_is_explained_and_the_typed_text_survives(disk, start_app, v
     expect(chat.box).to_have_value(LONG)
 
     chat.button("Reset").click()
-    chat.dialog.get_by_role("button", name="Reset").click()
     expect(chat.view.locator(".td-toast")).to_contain_text("disk is full")
     expect(chat.questions).to_have_text(["before"])
 

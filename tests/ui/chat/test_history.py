@@ -1,6 +1,9 @@
 """What the page's scripts can ask about stored conversations, without a browser."""
 
 import base64
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import pytest
 
@@ -66,3 +69,61 @@ def test_an_undo_and_a_delete_are_taken_back_by_their_receipts(local, browser):
     assert browser("chat.open", **chat) == whole
     with pytest.raises(Refused, match="no longer be put back"):
         browser("chat.restore", **receipt)
+
+
+def export(browser, format="json", **chat):
+    (file,) = browser("chat.export", format=format, **chat)
+    return file["text"]
+
+
+def test_each_version_is_exported_under_the_system_prompt_that_made_it(browser):
+    chat = {"conversation": "c0ffee00"}
+    first = browser.reply(**chat, setup={"system": "Poet"}, text="Hello")
+    second = browser.reply(**chat, setup={"system": "Pirate"}, parent=first["parent"])
+    for reply, system, other in ((first, "Poet", "Pirate"), (second, "Pirate", "Poet")):
+        browser("chat.flip", **chat, message=reply["id"])
+        markdown = export(browser, "markdown", **chat)
+        assert (system in markdown, other in markdown) == (True, False)
+        (entry,) = json.loads(text := export(browser, **chat))["conversations"]
+        assert entry["system"] == system
+        assert [reply["reply"]["system"] for reply in entry["messages"][1:]] == ["Poet", "Pirate"]
+        assert send_file(browser, text)["already_here"] == ["c0ffee00"]
+
+
+def test_an_imported_reply_keeps_its_system_prompt_after_a_retry(browser):
+    turns = [("system", "Poet"), ("user", "Hello"), ("assistant", "Hi")]
+    text = json.dumps([{"role": role, "content": content} for role, content in turns])
+    chat = {"conversation": send_file(browser, text)["ids"][0]}
+    question, imported = browser("chat.open", **chat)["messages"]
+    browser.reply(**chat, setup={"system": "Pirate"}, parent=question["id"])
+    assert browser("chat.flip", **chat, message=imported["id"])["settings"]["system"] == "Poet"
+    assert "## System\n\nPoet" in export(browser, "markdown", **chat)
+
+
+@pytest.mark.parametrize("format", ["json", "markdown"])
+def test_a_deleted_conversation_is_not_exported(browser, format):
+    chat = stored(browser, talk(2))
+    browser("chat.delete", **chat, updated=browser("chat.open", **chat)["updated"])
+    with pytest.raises(Refused, match=r"^This conversation has been deleted\.$"):
+        export(browser, format, **chat)
+
+
+def test_everything_moves_to_another_browser_once_and_with_its_dates(local, browser):
+    def dates(client):
+        return [found["updated"] for found in client("chat.search")]
+
+    other = PageClient(local.url)
+    assert send_file(other, export(browser))["ids"] == []
+    for length, date in ((2, 1.6e9), (4, 1.7e9), (6, 1.5e9)):
+        stored(browser, replace(talk(length), updated=date))
+    with ThreadPoolExecutor(2) as threads:
+        answers = list(threads.map(send_file, [other] * 2, [export(browser)] * 2))
+    assert dates(other) == dates(browser) == [1.7e9, 1.6e9, 1.5e9]
+    assert sorted((len(a["ids"]), len(a["already_here"])) for a in answers) == [(0, 3), (3, 0)]
+
+
+@pytest.mark.parametrize("title", ["", "   ", "\u3000\x1f"])
+def test_a_title_needs_more_than_spaces(browser, title):
+    with pytest.raises(Refused, match=r"^Type a title\."):
+        browser("chat.rename", **stored(browser, talk(2)), title=title)
+    assert browser.titles() == ["0"]

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 from tests.storage.feedback.samples import DATASET
 from tests.support.app import private_data_dir
+from tests.support.browser import type_into
 from tokendial.app import App
 from tokendial.commands import main
 from tokendial.settings import load_settings
@@ -29,7 +30,7 @@ LAST_REPLY = """async () => {
 
 def rate(chat, thumb, comment, action="Send feedback"):
     chat.button(thumb).click()
-    chat.dialog.get_by_label("Comment").fill(comment)
+    type_into(chat.dialog.get_by_label("Comment"), comment)
     chat.button(action).click()
     expect(chat.dialog).to_have_count(0)
 
@@ -77,7 +78,8 @@ def give_feedback(chat, stranger):
     chat.say("Again")
     rate(chat, "Good reply", "Regretted")
     rate(chat, "Good reply", "Regretted", "Withdraw")
-    chat.page.evaluate(CALL, ["chat.delete", where])
+    chat.button("Reset").click()
+    expect(chat.conversations).to_have_count(0)
 
 
 def test_the_manuals_demo_runs_and_its_feedback_outlasts_the_disk(

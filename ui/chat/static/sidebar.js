@@ -1,17 +1,21 @@
 // The list of conversations: new, search, rename, delete, export and import.
 import { account } from "../../static/account.js";
-import {
-  attempt, confirm, download, fill, h, icon, iconButton, openDialog, readFile, toast,
-} from "../../static/dom.js";
+import { ConnectionLost } from "../../static/connection.js";
+import { attempt, download, fill, h, icon, openDialog, readFile, toast } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
+import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
 import { call, whoami } from "../../static/wire.js";
 import { chat } from "./chat.js";
+import { ConversationList } from "./conversation-list.js";
 import { closeButton, uncover } from "./drawers.js";
 
-const DAY = 86_400_000;
-const list = h(".td-conversations");
-const search = h("input", { type: "search", maxlength: 200, "aria-label": t("Search conversations") });
+const search = h("input", { type: "search", maxlength: 200, value: kept.get("search"), "aria-label": t("Search conversations") });
+const open = attempt(({ id }) => {
+  uncover();
+  return chat.open(id);
+});
+const list = new ConversationList({ open, manage }, search);
 let asked = 0;
 let typing;
 
@@ -21,6 +25,7 @@ export async function mount({ element }) {
   picker.onchange = attempt(() => importFile(picker));
   search.placeholder = t("Search");
   search.oninput = () => {
+    kept.set("search", search.value);
     clearTimeout(typing);
     typing = setTimeout(refresh, 250);
   };
@@ -31,93 +36,92 @@ export async function mount({ element }) {
   fill(element, h("nav.td-sidebar", { "aria-label": t("Conversations") },
     h(".td-sidebar-head", h("button.btn", { onclick: startNew }, icon("add"), t("New chat")), closeButton()),
     h("label.td-search", icon("search"), search),
-    list,
+    list.element,
     h(".td-sidebar-foot",
       h("div",
         h("button.btn.quiet", { onclick: () => picker.click() }, icon("upload"), t("Import")),
-        h("button.btn.quiet", { onclick: () => exportAs(null, "json") }, icon("download"), t("Export all"))),
+        h("button.btn.quiet", { onclick: attempt(() => exportAs(null, "json")) }, icon("download"), t("Export all"))),
       whereKept(path), local && strays(), picker)));
   chat.on("stored", refresh);
-  chat.on("opened", markCurrent);
+  chat.on("opened", () => list.mark(chat.id));
   refresh();
 }
 
 const refresh = attempt(async () => {
-  const mine = ++asked;
-  const found = await call("chat.search", { words: search.value });
-  if (mine !== asked) return;
-  const rows = found.map((each, i) => {
-    const age = ageOf(each);
-    return [(i === 0 || age !== ageOf(found[i - 1])) && h("h2", age), row(each), ownExpiry(each)];
+  const [mine, words] = [++asked, search.value.trim()];
+  const found = await call("chat.search", { words }).catch((error) => {
+    if (!(error instanceof ConnectionLost)) throw error; // it is read again when the app is back
   });
-  const nothing = search.value ? t("Nothing matches.") : t("Your conversations will appear here.");
-  fill(list, rows.length ? rows : h("p", nothing));
-  markCurrent();
+  if (!found || mine !== asked) return;
+  list.show(found, words ? t("Nothing matches.") : t("Your conversations will appear here."));
+  list.mark(chat.id);
 });
 
-function ageOf({ updated }) {
-  const days = Math.ceil((new Date().setHours(0, 0, 0, 0) - updated * 1000) / DAY);
-  return days <= 0 ? t("Today") : days === 1 ? t("Yesterday") : t("Earlier");
+function changed(id) {
+  chat.announce(id);
+  return refresh();
 }
 
-function row(conversation) {
-  const { id, title } = conversation;
-  const open = attempt(() => {
-    uncover();
-    return chat.open(id);
-  });
-  return h(".td-conversation",
-    h("button", { onclick: open, "data-id": id, title }, title),
-    iconButton("more", t("Rename, export or delete: {title}", { title }), () => manage(conversation)));
-}
-
-/** One that was begun on a shared app still expires where the others are kept. */
-function ownExpiry({ expires }) {
-  if (!expires || tokendial.data.storage.days) return null;
-  const date = new Date(expires * 1000).toLocaleDateString(navigator.language, { dateStyle: "medium" });
-  return h("p.td-expiry", t("Will be deleted on {date} unless you go on.", { date }));
-}
-
-function markCurrent() {
-  for (const button of list.querySelectorAll("[data-id]")) {
-    button.setAttribute("aria-current", button.dataset.id === chat.id);
-  }
-}
-
-function manage({ id, title }) {
-  const name = h("input.field", { value: title, required: true, maxlength: 80, autofocus: true });
-  name.setAttribute("aria-label", t("Title"));
-  const rename = attempt(async (event) => {
+function manage({ id, title, updated }) {
+  const name = h("input.field", { value: title, maxlength: 80, autofocus: true, dir: "auto", "aria-label": t("Title") });
+  const problem = h("p.td-note.td-bad", { role: "alert", hidden: true });
+  const inDialog = (action) => async (event) => {
     event.preventDefault();
+    problem.hidden = true;
+    try {
+      await action();
+    } catch (error) {
+      if (dialog.open) Object.assign(problem, { hidden: false, textContent: error.message });
+      else toast(error.message);
+    }
+  };
+  const rename = inDialog(async () => {
     await call("chat.rename", { conversation: id, title: name.value });
     dialog.close();
-    await refresh();
+    await changed(id);
   });
-  const remove = attempt(async () => {
+  const remove = inDialog(() => {
     dialog.close();
-    const warning = t("“{title}” and all its branches will be gone for good.", { title });
-    if (await confirm(t("Delete this conversation?"), warning, t("Delete"))) await chat.delete(id);
+    return chat.delete(id, updated, title);
   });
+  const exporter = (format, label) => h("button.btn",
+    { onclick: inDialog(() => exportAs(id, format)), title: t("Export as {format}", { format: label }) },
+    icon("download"), label);
+  const date = new Date(updated * 1000).toLocaleString(navigator.language, { dateStyle: "medium", timeStyle: "short" });
+  const opener = document.activeElement;
   const dialog = openDialog(t("Conversation"),
     h("form.td-inline", { onsubmit: rename }, name, h("button.btn.primary", t("Rename"))),
+    problem,
+    h("p.td-date", t("Last changed: {date}", { date })),
     h(".td-inline",
-      h("button.btn", { onclick: () => exportAs(id, "markdown") }, icon("download"), "Markdown"),
-      h("button.btn", { onclick: () => exportAs(id, "json") }, icon("download"), "JSON"),
+      exporter("markdown", "Markdown"),
+      exporter("json", "JSON"),
       h("button.btn.quiet.td-far", { onclick: remove }, icon("trash"), t("Delete"))));
+  name.select();
+  // Another tab may have deleted the row that the focus would go back to.
+  dialog.addEventListener("close", () => opener.isConnected || document.activeElement !== document.body || search.focus());
 }
 
-const exportAs = attempt(async (conversation, format) => {
+async function exportAs(conversation, format) {
   for (const { name, text } of await call("chat.export", { conversation, format })) download(name, text);
-});
+}
 
 async function importFile(picker) {
   const [file] = picker.files;
+  if (!file) return;
   picker.value = "";
-  const { ids, left_out: n, notices } = await call("chat.import_file", { name: file.name, data: await readFile(file) });
-  const partly = n ? ` ${t("Tool calls, tool results and pictures left out: {n}.", { n })}` : "";
-  toast([t("Conversations imported: {n}.", { n: ids.length }) + partly, ...notices].join(" "));
-  await refresh();
-  await chat.open(ids.at(-1));
+  const answer = await call("chat.import_file", { name: file.name, data: await readFile(file) });
+  const { ids, already_here: old, left_out: n, notices } = answer;
+  const last = ids.at(-1) ?? old.at(-1);
+  toast([
+    !last && t("{name} holds no conversations.", { name: file.name }),
+    ids.length && t("Conversations imported: {n}.", { n: ids.length }),
+    old.length && t("{n} conversations were here already, and were not added again.", { n: old.length }),
+    ids.length && n && t("Tool calls, tool results and pictures left out: {n}.", { n }),
+    ...notices.map((notice) => t(notice)),
+  ].filter(Boolean).join(" "));
+  await changed(last);
+  if (last) await chat.open(last);
 }
 
 /** On a local app, offers what was left behind by another browser, port or cleared site data. */
@@ -125,8 +129,9 @@ function strays() {
   const offer = h("p.td-kept", { hidden: true });
   const adopt = attempt(async () => {
     await call("chat.adopt");
+    search.focus();
     offer.hidden = true;
-    await refresh();
+    await changed();
   });
   const show = (n) => {
     offer.hidden = !n;

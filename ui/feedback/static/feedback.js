@@ -6,32 +6,47 @@ import { call } from "../../static/wire.js";
 
 const { feedback } = tokendial.data;
 const RATINGS = { up: "Good reply", down: "Bad reply" };
-const given = new Map(); // conversation id -> a promise of this visitor's feedback, by message
+let given = { conversation: null, verdicts: {} }; // this visitor's feedback there, by message
+let reading = 0;
+let asking = false;
 
 /** The standing line under the composer, if the owner collects feedback. */
 export function feedbackNotice() {
   return feedback ? h("p.feedback-notice", t("If you rate a reply, its conversation goes to this demo's owner.")) : "";
 }
 
-function givenIn(conversation) {
-  if (!given.has(conversation)) given.set(conversation, call("feedback.given", { conversation }).catch(() => ({})));
-  return given.get(conversation);
+/** Another tab or browser may have rated a reply, so this is read whenever the conversation is. */
+async function readGiven() {
+  const [mine, conversation] = [++reading, chat.id];
+  if (given.conversation !== conversation) given = { conversation, verdicts: {} };
+  await null; // opening a conversation asks several times at once
+  if (mine !== reading || !chat.messages.some(({ reply }) => reply?.has_trace)) return;
+  const verdicts = await call("feedback.given", { conversation }).catch(() => null);
+  if (!verdicts || mine !== reading) return verdicts;
+  given.verdicts = verdicts;
+  markAll();
+  return verdicts;
+}
+
+function mark(button) {
+  button.setAttribute("aria-pressed", given.verdicts[button.dataset.reply]?.rating === button.dataset.rating);
+  return button;
+}
+
+function markAll() {
+  document.querySelectorAll("#tokendial [data-rating]").forEach(mark);
 }
 
 function thumbs(where) {
-  const buttons = Object.entries(RATINGS).map(([rating, label]) =>
-    iconButton("thumb", t(label), () => ask(where, rating, show), { "data-rating": rating, "aria-haspopup": "dialog" }));
-  async function show() {
-    const chosen = (await givenIn(where.conversation))[where.message]?.rating;
-    for (const button of buttons) button.setAttribute("aria-pressed", button.dataset.rating === chosen);
-  }
-  show();
-  return buttons;
+  return Object.entries(RATINGS).map(([rating, label]) => mark(
+    iconButton("thumb", t(label), () => ask(where, rating), { "data-rating": rating, "data-reply": where.message, "aria-haspopup": "dialog" })));
 }
 
-async function ask(where, rating, onChange) {
-  const mine = await givenIn(where.conversation);
-  const before = mine[where.message];
+async function ask(where, rating) {
+  if (asking) return;
+  asking = true;
+  const before = ((await readGiven()) ?? given.verdicts)[where.message];
+  asking = false;
   const comment = h("textarea.field", {
     rows: 3,
     dir: "auto",
@@ -49,10 +64,12 @@ async function ask(where, rating, onChange) {
     } catch (error) {
       return Object.assign(problem, { hidden: false, textContent: error.message }); // the comment stays
     }
-    mine[where.message] = verdict;
+    given.verdicts[where.message] = verdict;
     dialog.close();
     toast(thanks);
-    onChange();
+    markAll();
+    readGiven();
+    chat.announce(where.conversation);
   }
 
   const send = () => submit("send", { rating, comment: comment.value }, t("Thank you. Your feedback was sent."));
@@ -71,6 +88,9 @@ function terms() {
 }
 
 chat.on("reply", ({ message, element, writing }) => {
-  if (!feedback || writing || !message.reply?.finish) return;
+  if (!feedback || writing || !message.reply?.has_trace) return;
+  if (given.conversation !== chat.id) readGiven();
   element.querySelector(".td-actions").append(...thumbs({ conversation: chat.id, message: message.id }));
 });
+
+if (feedback) for (const event of ["opened", "refreshed"]) chat.on(event, readGiven);
