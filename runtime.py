@@ -16,6 +16,7 @@ from tokendial.engines.catalog import Catalog
 from tokendial.engines.local import zerogpu
 from tokendial.engines.progress import Report, silent
 from tokendial.servers.api import Api
+from tokendial.servers.demo import Demo
 from tokendial.servers.exposure import Exposure, exposure_of
 from tokendial.servers.hosting.host import Host
 from tokendial.servers.hosting.loader import Loader
@@ -75,7 +76,8 @@ class App:
                 str(r): url for r, url in self.addresses.items() if r != "page" and not proxied
             }
 
-            api = Api(self.catalog, settings, self._exposure)
+            demo = Demo(settings.title, settings.description)
+            api = Api(self.catalog, settings, self._exposure, demo)
             site, self._blocks = _site(api, self.catalog, settings, endpoints, running)
             makers = {"api": api.everything, "ws": api.chat, "duplex": api.duplex}
             others = {s: makers[role]() for role, s in sockets.items() if role in makers}
@@ -137,7 +139,8 @@ def mount(app: FastAPI, path: str = "/chat", *, shared: bool = True, **settings:
     options, running = settings_from(settings), ExitStack()
     exposure = Exposure(shared=shared, proxies=exposure_of(options).proxies, any_host=shared)
     catalog = Catalog(options, shared=shared)
-    site, _ = _site(Api(catalog, options, exposure), catalog, options, {}, running)
+    api = Api(catalog, options, exposure, Demo(options.title, options.description))
+    site, _ = _site(api, catalog, options, {}, running)
     running.callback(catalog.close)
     outer = app.router.lifespan_context
 
@@ -172,5 +175,5 @@ def _site(
     running.callback(page.close)
     for routes in page.routes:
         site.include_router(routes)
-    within_loop(lambda: add_page(site, page.blocks, page.launch_options))
+    within_loop(lambda: add_page(site, page.blocks, page.launch_options, api.demo))
     return site, page.blocks

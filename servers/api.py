@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 from tokendial.core.errors import TokendialError
 from tokendial.engines.catalog import Catalog
+from tokendial.servers.demo import UNNAMED, Demo
 from tokendial.servers.errors import Refusal, error_response
 from tokendial.servers.exposure import Exposure
 from tokendial.servers.middleware import MiddlewareStack
@@ -28,10 +29,13 @@ _CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
 class Api:
     """Makes the ASGI app of each port. They share the catalog, middleware and metrics."""
 
-    def __init__(self, catalog: Catalog, options: ServerOptions, exposure: Exposure) -> None:
+    def __init__(
+        self, catalog: Catalog, options: ServerOptions, exposure: Exposure, demo: Demo = UNNAMED
+    ) -> None:
+        self.demo = demo
         self._catalog = catalog
         self._options = options
-        self._middleware = MiddlewareStack(options, exposure)
+        self._middleware = MiddlewareStack(options, exposure, demo)
         self._metrics = Metrics(catalog, self._middleware.connections)
         self.tcp = PersonaChat(catalog, options, self._middleware.connections)
 

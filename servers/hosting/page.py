@@ -14,7 +14,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tokendial.core.errors import InvalidRequest, TokendialError
+from tokendial.servers.demo import UNNAMED, Demo
 from tokendial.servers.errors import Refusal, refuse
+from tokendial.servers.hosting.preview import LinkPreview
 from tokendial.servers.scope import USER, route_of
 
 Built = TypeVar("Built")
@@ -45,10 +47,12 @@ def within_loop(build: Callable[[], Built]) -> Built:
     return asyncio.run(call())
 
 
-def add_page(api: FastAPI, blocks: gr.Blocks, page_options: Mapping[str, Any]) -> None:
+def add_page(
+    api: FastAPI, blocks: gr.Blocks, page_options: Mapping[str, Any], demo: Demo = UNNAMED
+) -> None:
     """Mount `blocks` at the root. It runs while `api`'s lifespan does."""
     fixed = {
-        "app_kwargs": {"middleware": [Middleware(_OnlyNeeded)]},
+        "app_kwargs": {"middleware": [Middleware(_OnlyNeeded), Middleware(LinkPreview, demo)]},
         "auth_dependency": _name_of,
         "ssr_mode": False,
         "run_history": False,

@@ -4,6 +4,7 @@ touches a response's body, so a streamed token pays nothing for it."""
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 
+from tokendial.servers.demo import Demo
 from tokendial.servers.exposure import Exposure
 from tokendial.servers.middleware.accounts import Accounts
 from tokendial.servers.middleware.limits import Connections, Limits
@@ -17,7 +18,7 @@ from tokendial.servers.options import ServerOptions
 class MiddlewareStack:
     """One for the whole app, so that sign-ins and counts hold across its ports."""
 
-    def __init__(self, options: ServerOptions, exposure: Exposure) -> None:
+    def __init__(self, options: ServerOptions, exposure: Exposure, demo: Demo) -> None:
         self.connections = Connections(options, shared=exposure.shared)
         self.layers = [
             Middleware(Locality, exposure),
@@ -32,7 +33,7 @@ class MiddlewareStack:
                 allow_private_network=True,
                 expose_headers=["Retry-After"],
             ),
-            Middleware(SignIn, Accounts(options), f"tokendial_session_{options.port}"),
+            Middleware(SignIn, Accounts(options), f"tokendial_session_{options.port}", demo),
             Middleware(Limits, options, self.connections),
         ]
         """Outermost first."""

@@ -1,33 +1,31 @@
 """Asks for the key or a password, and tells the routes who the caller is."""
 
 import base64
-from importlib.resources import files
 from urllib.parse import parse_qsl, quote
 
-from jinja2 import Template
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from tokendial.core.errors import Busy, TokendialError
+from tokendial.servers.demo import Demo
 from tokendial.servers.errors import Refusal, error_response, refuse, status_of
 from tokendial.servers.middleware.accounts import KEY_HOLDER, SESSION_SECONDS, Accounts
 from tokendial.servers.middleware.proxies import client_of
+from tokendial.servers.middleware.signin_form import render_form
 from tokendial.servers.scope import OWNER, USER, route_of
 
 MAX_FORM = 16 * 1024
-_STATIC = files("tokendial.servers.middleware") / "static"
-_FORM = Template((_STATIC / "signin.html").read_text("utf-8"), autoescape=True)
-_FORM.globals["style"] = (_STATIC / "signin.css").read_text("utf-8")  # files need a sign-in too
 
 
 class SignIn:
     """`POST /login` takes the same form as Gradio's, so `gradio_client` signs in unchanged."""
 
-    def __init__(self, app: ASGIApp, accounts: Accounts, cookie: str) -> None:
+    def __init__(self, app: ASGIApp, accounts: Accounts, cookie: str, demo: Demo) -> None:
         self.app = app
         self.accounts = accounts
         self.cookie = cookie
+        self.demo = demo
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
@@ -100,8 +98,14 @@ class SignIn:
         return self._with_cookie(done, request, self.accounts.open_session(name))
 
     def _form(self, request: Request, back: str, error: TokendialError | None = None) -> Response:
-        root = request.scope.get("root_path", "")
-        page = _FORM.render(accounts=self.accounts, root=root, back=back, error=error)
+        page = render_form(
+            self.demo,
+            self.accounts,
+            languages=request.headers.get("accept-language", ""),
+            root=request.scope.get("root_path", ""),
+            back=back,
+            error=str(error or ""),
+        )
         headers = {"Cache-Control": "no-store", "WWW-Authenticate": "Bearer"}
         if isinstance(error, Busy):
             headers["Retry-After"] = str(error.retry_after)

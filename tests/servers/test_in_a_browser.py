@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.support.browser import ChatPage
+from tests.support.browser import ChatPage, type_into
 
 OPEN = """url => new Promise(done => {
   const socket = new WebSocket(url);
@@ -19,8 +19,8 @@ def test_a_visitor_signs_in_chats_and_reads_the_api_docs(
     assert page.evaluate(OPEN, chat_socket) == "refused"
     assert page.evaluate(OPEN, chat_socket + "?api_key=key") == "ok"
     for password in ("wrong", "secret"):
-        page.get_by_label("Name").fill("ada")
-        page.get_by_label("Password").fill(password)
+        type_into(page.get_by_label("Name"), "ada")
+        type_into(page.get_by_label("Password"), password)
         page.get_by_role("button", name="Sign in").click()
         if password == "wrong":
             expect(page.get_by_role("alert")).to_contain_text("not right")

@@ -17,6 +17,10 @@ OPENAI_ARGUMENTS = {
     *("presence_penalty", "frequency_penalty", "logit_bias", "response_format"),
 }
 """What the `openai` package takes by name. The rest goes in `extra_body`."""
+# By itself btoa writes Latin-1, and the server reads UTF-8.
+_JAVASCRIPT_LOGIN = """\
+const login = btoa(String.fromCharCode(...new TextEncoder().encode("NAME:PASSWORD")));
+"""
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,11 +76,12 @@ def javascript(server: Server, model: str, request: Request) -> str:
         text = JAVASCRIPT.write(json.dumps(body, ensure_ascii=False))
     authorization = {
         "key": '\n    Authorization: "Bearer YOUR_API_KEY",',
-        "login": '\n    Authorization: `Basic ${btoa("NAME:PASSWORD")}`,',
+        "login": "\n    Authorization: `Basic ${login}`,",
         None: "",
     }[server.needs]
+    login = _JAVASCRIPT_LOGIN if server.needs == "login" else ""
     return f"""\
-const response = await fetch({JAVASCRIPT.write(f"{server.url}/v1/chat/completions")}, {{
+{login}const response = await fetch({JAVASCRIPT.write(f"{server.url}/v1/chat/completions")}, {{
   method: "POST",
   headers: {{
     "Content-Type": "application/json",{authorization}

@@ -16,11 +16,11 @@ from fastapi import FastAPI
 from playwright.sync_api import expect
 
 from tests.support.app import eventually, private_data_dir
-from tests.support.browser import ChatPage
+from tests.support.browser import ChatPage, type_into
 from tests.support.models import SMALL
 from tokendial.app import mount
 
-KEY, LOGIN = "the-real-key", "ann:her$ecret"
+KEY, LOGIN = "the-real-key", "José:contraseña$密"
 CLIENTS = ("curl", "Python", "JavaScript", "WebSocket")
 AWKWARD = 'It\'s "so" \\n \\\nJSON\n$(echo no) `x` ${y} </script><!-- 你好 🙂'
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
@@ -146,7 +146,7 @@ def from_all(reply):
 
 def test_every_snippet_gives_the_pages_reply_with_its_drawn_seed(sign_in, run):
     chat = sign_in()
-    chat.view.locator("#td-system textarea").fill("You are a 'poet'.")
+    type_into(chat.view.locator("#td-system textarea"), "You are a 'poet'.")
     chat.unfold("Repetition")
     chat.set_dials(max_tokens=10, temperature=2, repetition_penalty=1.3)
     chat.say(AWKWARD)
@@ -181,8 +181,8 @@ def test_a_schema_and_a_forced_start_are_reproduced(sign_in, run):
     fields = {"name": {"type": "string"}, "1": {"type": "boolean"}}  # JavaScript puts "1" first
     schema = {"type": "object", "properties": fields, "required": list(fields)}
     chat.unfold("Shape of the reply")
-    chat.view.get_by_label("JSON schema").fill(json.dumps(schema))
-    chat.view.get_by_label("Start the reply with").fill('{"name":"Z')
+    type_into(chat.view.get_by_label("JSON schema"), json.dumps(schema))
+    type_into(chat.view.get_by_label("Start the reply with"), '{"name":"Z')
     chat.set_dials(max_tokens=14, temperature=1.5, seed=5)
     chat.say("Invent a cat.")
     reply = last_reply(chat)
@@ -219,11 +219,12 @@ def test_an_open_app_offers_its_other_ports_and_an_example_that_runs(app, visit,
     chat.tab("Chat")
     chat.set_dials(seed="seven")
     chat.tab("API")
-    expect(chat.view.locator(".api-about")).to_contain_text("seed: Input should be")
+    expect(chat.view.locator(".api-about")).to_contain_text("Seed must be a whole number")
     expect(chat.button("Copy code")).to_be_disabled()
 
 
-def test_the_tab_works_without_the_chat(start_app, new_page):
-    (page := new_page()).goto(start_app(tabs=["api"], system_prompt="Be brief.").url)
+@pytest.mark.parametrize("tabs", [["api"], ["api", "chat"]], ids="+".join)
+def test_the_tab_works_when_it_is_first(start_app, new_page, tabs):
+    (page := new_page()).goto(start_app(tabs=tabs, system_prompt="Be brief.").url)
     expect(page.locator(".api-card code")).to_contain_text('"content": "Be brief."')
     expect(page.locator(".api-card code")).to_contain_text('"temperature": 0.7')

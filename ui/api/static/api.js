@@ -4,6 +4,7 @@ import { segments } from "../../lab/static/words.js";
 import { copy, fill, h, icon } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { settings } from "../../static/settings.js";
+import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
 import { base, docsLink, endpoints } from "./endpoints.js";
@@ -40,12 +41,12 @@ export function mount({ element }) {
 
 class Snippets {
   #client = Object.hasOwn(SETUP, saved.get("client")) ? saved.get("client") : "curl";
-  #current = false;
+  #current = kept.get("api.current") ?? false;
   #view = null;
   #asked = 0;
   #inSight = false;
-  #sources = segments(t("Settings to use"), [[false, t("As generated")], [true, t("Current dials")]], false, (current) => {
-    this.#current = current;
+  #sources = segments(t("Settings to use"), [[false, t("As generated")], [true, t("Current dials")]], this.#current, (current) => {
+    this.#current = kept.set("api.current", current);
     this.#refresh();
   });
   #clients = segments(t("Client"), Object.keys(SETUP).map((name) => [name, name]), this.#client, (name) => {
@@ -113,6 +114,7 @@ function about(view, last) {
 
 /** What running the code will give. */
 function promise({ replays, seed }, last) {
+  if (!last && !tokendial.data.tabs.includes("chat")) return "An example with your model and dials.";
   if (!last) return "An example with your model and dials. Chat first, and your own conversation appears here.";
   if (!replays) return "Asks your last question, with the model and dials as they are set now.";
   if (!seed) return "Sends what the page sent. No seed was recorded, so the reply may differ.";
