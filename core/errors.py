@@ -34,9 +34,9 @@ class ContextOverflow(InvalidRequest):
     code = "context_length_exceeded"
 
     def __init__(self, size: int, limit: int, *, exact: bool = True) -> None:
-        about = "" if exact else "about "
+        count = f"{size:,}" if exact else f"about {size:,}"
         super().__init__(
-            f"The prompt is {about}{size:,} tokens, and the context holds {limit:,} with the "
+            f"The prompt is {count} tokens, and the context holds {limit:,} with the "
             "reply. Shorten it, or start the app with a larger --context."
         )
         self.size = size

@@ -1,6 +1,7 @@
 """Page text is written in English, and shown in the browser's language where we have it.
 
-A language is a `locales/CODE.json` file anywhere under `ui/`, from English to that language.
+A language is every `CODE.json` in a `locales` folder under `ui/`, from English to that language.
+The messages of another package are in a folder of its name, such as `locales/engines/`.
 `locales/en.json` gives the singular of a text, for when its `{n}` is 1. A sentence with
 placeholders also matches a message that the server has filled in: see `static/translator.js`.
 """
@@ -28,7 +29,7 @@ def t(english: str) -> Any:
 @cache
 def translations() -> dict[str, dict[str, str]]:
     found: dict[str, dict[str, str]] = defaultdict(dict)
-    for path in sorted(Path(__file__).parent.glob("**/locales/*.json")):
+    for path in sorted(Path(__file__).parent.glob("**/locales/**/*.json")):
         found[path.stem] |= json.loads(path.read_text(encoding="utf-8"))
     return dict(found)
 

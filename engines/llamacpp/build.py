@@ -49,10 +49,9 @@ def building(report: Report) -> Iterator[None]:
 
 def _note(progress: Progress) -> None:
     global _background
-    share = "" if progress.fraction is None else f" ({progress.fraction:.0%})"
-    _background = Obstacle(
-        "building", f"{progress.step}{share}. llama.cpp is offered here when it is built."
-    )
+    step, fraction = progress.step, progress.fraction
+    doing = step if fraction is None else f"{step} ({fraction:.0%})"
+    _background = Obstacle("building", f"{doing}. llama.cpp is offered here when it is built.")
 
 
 def _build(installer: Installer) -> None:

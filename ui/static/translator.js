@@ -1,7 +1,15 @@
 // Turns English page text into another language, including sentences that the server filled in.
 
 /** @typedef {Record<string, unknown>} Values */
-/** @typedef {{ key: string, literals: string[], names: string[], weight: number }} Pattern */
+/**
+ * A text with placeholders. One that is not `specific` is a label or a part of a sentence.
+ * @typedef {object} Pattern
+ * @property {string} key
+ * @property {string[]} literals
+ * @property {string[]} names
+ * @property {number} weight
+ * @property {boolean} specific
+ */
 /**
  * A translation. `weight` counts the English characters that were recognised, so that the best of
  * several readings can be chosen, and `known` says whether they include a whole sentence.
@@ -13,6 +21,7 @@ const PLACEHOLDER = /\{(\w+)\}/g;
 const SHAPES = new Map([
   ["n", /^-?\d[\d,.]*$/],
   ["letter", /^[A-Z]$/],
+  ["word", /^\S+$/],
 ]);
 /** Placeholders that hold the app's own words, which are translated in their turn. */
 const NESTED = new Set(["label", "reason"]);
@@ -42,7 +51,7 @@ export class Translator {
       if (translated && !this.#words.has(singular)) this.#words.set(singular, translated);
     }
     const keys = new Set([...this.#words.keys(), ...this.#singulars.keys()]);
-    this.#patterns = [...keys].flatMap(patternOf).sort((a, b) => b.weight - a.weight);
+    this.#patterns = [...keys].flatMap(patternOf);
   }
 
   /**
@@ -116,7 +125,7 @@ export class Translator {
   #readPart(part, depth) {
     const body = part.trimEnd();
     const isPrefix = body.endsWith(":") && body !== part;
-    const found = this.#recognise(isPrefix ? body.slice(0, -1) : body, depth);
+    const found = this.#recognise(isPrefix ? body.slice(0, -1) : body, depth, isPrefix);
     if (!found) return { text: part, weight: 0, known: false };
     const gap = part.slice(body.length - Number(isPrefix));
     const closesItself = gap === " " && /[。？！]$/.test(found.text);
@@ -124,14 +133,19 @@ export class Translator {
   }
 
   /**
+   * A label such as "Copy {name}" would claim every text that starts so. It is therefore tried
+   * only within a sentence, or as a prefix that follows a name, like "{name}, line {n}".
    * @param {string} text
    * @param {number} depth
+   * @param {boolean} isPrefix
    */
-  #recognise(text, depth) {
+  #recognise(text, depth, isPrefix) {
     const exact = this.#words.get(text);
     if (exact) return { text: exact, weight: text.length };
+    let best;
     for (const pattern of this.#patterns) {
-      const values = match(pattern, text);
+      const fits = pattern.specific || depth > 0 || (isPrefix && !pattern.literals[0]);
+      const values = fits && match(pattern, text);
       if (!values) continue;
       let weight = pattern.weight;
       for (const name of pattern.names.filter((name) => NESTED.has(name))) {
@@ -139,13 +153,13 @@ export class Translator {
         values[name] = inner.text;
         weight += inner.weight;
       }
-      return { text: this.#fill(pattern.key, values), weight };
+      if (!best || weight > best.weight) best = { text: this.#fill(pattern.key, values), weight };
     }
+    return best;
   }
 }
 
 /**
- * A label such as "Copy {name}" is no pattern, or it would claim every text that starts so.
  * @param {string} key
  * @returns {Pattern[]}
  */
@@ -154,9 +168,7 @@ function patternOf(key) {
   const literals = pieces.filter((_, index) => index % 2 === 0);
   const names = pieces.filter((_, index) => index % 2 === 1);
   const specific = SENTENCE.test(key) || names.every((name) => SHAPES.has(name));
-  return names.length && specific
-    ? [{ key, literals, names, weight: literals.join("").length }]
-    : [];
+  return names.length ? [{ key, literals, names, specific, weight: literals.join("").length }] : [];
 }
 
 /**

@@ -1,16 +1,14 @@
 // The model and engine selector.
-import { attempt, fill, h, icon, iconButton, openDialog } from "../../static/dom.js";
+import { ModelList, dot, progressOf, stateOf } from "../../models/static/model-list.js";
+import { attempt, fill, h, icon, openDialog, undoable } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { call, whoami } from "../../static/wire.js";
 
-const BLOCKED = ["unavailable", "building"];
-const STATES = { ready: "Loaded", failed: "Failed", building: "Building", unavailable: "Unavailable" };
-
 export function selector() {
   const button = h("button.td-selector", { "aria-haspopup": "dialog", title: t("Choose a model") });
-  const list = h("ul.td-models");
+  const list = new ModelList({ choose, remove });
 
   function draw() {
     const model = models.find(settings.model);
@@ -18,68 +16,41 @@ export function selector() {
     const detail = model.state === "ready" || model.state === "idle" ? model.engine : stateOf(model);
     fill(button, dot(model), h("strong", model.name), h("span.td-engine", detail), icon("down"),
       progressOf(model));
-    if (list.isConnected) drawList(list);
+    if (list.element.isConnected) list.show(models.list, settings.model);
   }
 
   let local = false;
   whoami.then((visitor) => (local = visitor.local));
   button.onclick = () => {
-    drawList(list);
-    openDialog(t("Choose a model"), list, local && adder());
-    list.querySelector("[aria-current=true]")?.focus();
+    list.show(models.list, settings.model);
+    openDialog(t("Choose a model"), list.element, local && adder());
+    list.focus();
     attempt(() => models.refresh())();
   };
   models.on("change", draw);
   settings.on("model", draw);
+  draw();
   return button;
 }
 
-function stateOf({ state, detail, fraction, on_disk: onDisk, source }) {
-  if (state === "loading") return t(detail) + (fraction == null ? "…" : ` ${Math.round(fraction * 100)}%`);
-  if (state !== "idle") return t(STATES[state]);
-  if (source.includes("://")) return t("Remote");
-  return onDisk ? t("On disk") : t("To download or convert");
-}
+const choose = attempt(async (model) => {
+  if (model.state === "ready") document.querySelector("dialog:has(.td-models)").close();
+  await use(model.id);
+});
 
-const dot = ({ state }) => h("span.td-dot", { "data-state": state });
-
-function progressOf({ state, fraction }) {
-  const known = fraction == null ? {} : { value: fraction };
-  return state === "loading" && h("progress", { "aria-hidden": true, ...known });
-}
-
-function drawList(list) {
-  const focused = document.activeElement?.dataset.model;
-  fill(list, models.list.map(row));
-  [...list.querySelectorAll("[data-model]")].find(({ dataset }) => dataset.model === focused)?.focus();
-}
-
-function row(model) {
-  const blocked = BLOCKED.includes(model.state);
-  const choose = attempt(async (event) => {
-    if (blocked) return;
-    if (model.state === "ready") event.target.closest("dialog").close();
-    await use(model.id);
-  });
-  const remove = attempt(async () => {
-    await call("remove_model", { model: model.id });
+const remove = attempt(async (engines) => {
+  const forEach = async (action) => {
+    for (const { id } of engines) await call(action, { model: id });
     await models.refresh();
-  });
-  const state = { "aria-current": model.id === settings.model, "aria-disabled": blocked };
-  return h("li",
-    h("button.td-model", { onclick: choose, "data-model": model.id, title: model.id, ...state },
-      dot(model),
-      h("strong", model.name),
-      h("span.td-engine", model.engine),
-      h("span.td-state", stateOf(model)),
-      (blocked || model.state === "failed") && h("span.td-reason", model.detail),
-      progressOf(model)),
-    model.removable && iconButton("trash", t("Remove {name}", model), remove));
-}
+  };
+  await forEach("remove_model");
+  undoable(t("{name} was removed from the list.", engines[0]), () => forEach("add_model"));
+});
 
 /** Chooses a model. The list stays open while it loads, to show progress or the failure. */
 async function use(id) {
-  await Promise.all([settings.apply({ model: id }), models.load(id)]);
+  settings.apply({ model: id });
+  await models.load(id);
   closeIfReady();
 }
 
