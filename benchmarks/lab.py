@@ -15,6 +15,7 @@ from playwright.sync_api import Page
 from benchmarks.harness.browser import OURS, chromium
 from benchmarks.harness.contest import in_turn, summary
 from benchmarks.harness.server import tokendial
+from tests.support.browser import type_into
 from tokendial.engines import open_engine
 from tokendial.engines.machine import usable_cores
 from tokendial.lab.trace import ALTERNATIVES
@@ -47,7 +48,7 @@ def main() -> None:
         page.wait_for_function("!location.search")
         page.evaluate(STOPWATCH)
         page.get_by_role("button", name="Tokens", exact=True).click()
-        page.locator(OURS.box).fill(PROMPT)
+        type_into(page.locator(OURS.box), PROMPT)
         page.keyboard.press("Enter")
         _open_lens(page, args.tokens // 2)
         _row("The lens redraws", redraws(page, 4 * args.repeats), 100, "ms")
@@ -81,10 +82,10 @@ def branches(page: Page, tokens: int, count: int) -> list[float]:
 def sweeps(page: Page, repeats: int) -> tuple[list[float], list[float]]:
     """The runs in turn go through the same page, and find their prompt in the cache too."""
     page.get_by_role("tab", name="Lab").click()
-    page.locator(".lab-sweep textarea").first.fill(PROMPT)
+    type_into(page.locator(".lab-sweep textarea").first, PROMPT)
 
     def sweep(values: str) -> float:
-        page.get_by_label("Values").first.fill(values)
+        type_into(page.get_by_label("Values of the first dial"), values)
         return float(page.evaluate("lab.sweep()"))
 
     contenders = {

@@ -2,14 +2,13 @@
 
 import csv
 import io
-import json
 from collections.abc import Iterator
 from itertools import product
 from pathlib import PurePath
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import Notify, read_saved_text, to_log
-from tokendial.core.unicode import well_formed_json
+from tokendial.lab.json_text import read_json
 
 MAX_BYTES = 512 * 1024
 TITLE_LINES = 20
@@ -26,14 +25,14 @@ def read_prompts(data: bytes, name: str, notify: Notify = to_log) -> list[str]:
         case ".csv" | ".tsv":
             found = _column(text, name)
         case ".json":
-            items = _json(text, name)
+            items = read_json(text, name)
             items = _named(items) if isinstance(items, dict) else items
             if not isinstance(items, list):
                 raise InvalidRequest(f'{name} must hold a list, such as ["Hi", "Why?"].')
             found = [_prompt(item, f"{name}, item {n}") for n, item in enumerate(items, 1)]
         case ".jsonl" | ".ndjson":
             lines = {f"{name}, line {n}": line for n, line in enumerate(text.split("\n"), 1)}
-            found = [_prompt(_json(line, at), at) for at, line in lines.items() if line.strip()]
+            found = [_prompt(read_json(line, at), at) for at, line in lines.items() if line.strip()]
         case _:
             found = text.split("\n")
     prompts = [prompt.strip() for prompt in found if prompt.strip()]
@@ -73,13 +72,6 @@ def _cells(
                 yield from row[at : at + 1]
     except csv.Error as error:
         raise InvalidRequest(f"{name}, line {start + rows.line_num}: {error}. {fix}") from None
-
-
-def _json(text: str, place: str) -> object:
-    try:
-        return json.loads(well_formed_json(text))
-    except (ValueError, RecursionError) as error:
-        raise InvalidRequest(f"{place} is not valid JSON: {error}.") from None
 
 
 def _named(item: dict[str, object]) -> object:

@@ -55,7 +55,7 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
             assets.widget("static/masthead.js", elem_id="td-masthead")
             assets.widget("static/start.js", elem_classes="td-wire")
             with gr.Tabs(selected=options.tabs[0], elem_id="td-tabs"):
-                with _tab("Chat", options, render_children=True):
+                with _tab("Chat", options):
                     chat.build(options)
                 with _tab("Lab", options):
                     if "lab" in options.tabs:
@@ -82,9 +82,9 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
     return Page(blocks, launch_options, (rpc.routes, files.routes), store, feedback)
 
 
-def _tab(label: str, options: PageOptions, **more: Any) -> gr.Tab:
+def _tab(label: str, options: PageOptions) -> gr.Tab:
     name = label.lower()
-    return gr.Tab(t(label), id=name, visible=name in options.tabs, elem_id=f"td-{name}", **more)
+    return gr.Tab(t(label), id=name, visible=name in options.tabs, elem_id=f"td-{name}")
 
 
 def _whoami(context: PageContext, call: Call) -> Json:
@@ -112,6 +112,7 @@ def _page_data(context: PageContext) -> dict[str, Any]:
         "personas": [persona.prompt for persona in options.personas],
         "dials": describe_dials(),
         "calm": CALM.given(),
+        "lab": lab.describe(context),
         "shared": site.shared,
         "needs_key": site.needs_key,
         "endpoints": dict(site.endpoints),

@@ -6,7 +6,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from tokendial.core.dials import Sampling
+from tokendial.core.dials import DIALS, Sampling
+from tokendial.core.errors import InvalidRequest
 from tokendial.lab.presets.library import read_presets
 from tokendial.lab.presets.targets import TARGETS
 from tokendial.lab.trace import for_scripts
@@ -30,8 +31,16 @@ def in_file(call: Call) -> Json:
 
 
 def checked(call: Call) -> Json:
-    """Dials from a link, or from the browser's storage."""
-    return for_scripts(Sampling.parse(call.parse(_Dials).dials))
+    """Dials from a link."""
+    try:
+        return for_scripts(Sampling.parse(call.parse(_Dials).dials))
+    except InvalidRequest as error:
+        if error.field is None or error.field not in DIALS:
+            raise
+        raise InvalidRequest(
+            f"The link gives {DIALS[error.field].label} a value that it cannot take, so the dials "
+            "are as they were."
+        ) from None
 
 
 def for_targets(call: Call) -> Json:

@@ -1,6 +1,5 @@
 """The built-in presets, and the file that carries a user's."""
 
-import json
 from collections.abc import Mapping
 from pathlib import PurePath
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import Notify, read_saved_text, to_log
-from tokendial.core.unicode import well_formed_json
+from tokendial.lab.json_text import read_json
 
 MAX_BYTES = 256 * 1024
 MAX_NAME = 60
@@ -26,12 +25,11 @@ def read_presets(data: bytes, name: str, notify: Notify = to_log) -> dict[str, S
     """An exported file, `{"version": 1, "presets": {NAME: DIALS}}`, or one object of dials."""
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"{name} is over {MAX_BYTES // 1024} KB, too large for presets.")
-    try:
-        document = json.loads(well_formed_json(read_saved_text(data, name, notify)))
-    except (ValueError, RecursionError) as error:
-        raise InvalidRequest(f"{name} is not valid JSON: {error}.") from None
-    presets = {PurePath(name).stem: document}
-    if isinstance(document, dict) and "presets" in (keys := _lowered(document)):
+    document = read_json(read_saved_text(data, name, notify), name)
+    if not isinstance(document, dict):
+        raise InvalidRequest(f'{name} must be an object of dials, such as {{"top_p": 0.9}}.')
+    presets: object = {PurePath(name).stem: document}
+    if "presets" in (keys := _lowered(document)):
         if keys.get("version", 1) not in (1, "1"):
             raise InvalidRequest(f"{name} is from a newer Tokendial. Update this one to read it.")
         presets = keys["presets"]

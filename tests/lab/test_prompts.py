@@ -45,6 +45,8 @@ def test_a_quoted_prompt_may_have_several_lines():
         ("a.csv", b'id,prompt\n1,"Hi\n2,Bye\n', "line 3"),
         ("a.json", b'"Hi"', "must hold a list"),
         ("a.json", b"[" * 100_000, "not valid JSON"),
+        ("a.json", b'["Hi",\n Bye]', "not valid JSON at line 2, column 2.$"),
+        ("a.jsonl", b'"Hi"\n{"x":', "line 2 is not valid JSON at character 6.$"),
         ("a.jsonl", b'"Hi"\n{"a": 1}\n', "line 2 is neither"),
     ],
     ids=lambda value: str(value)[:30],

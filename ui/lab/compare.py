@@ -1,6 +1,8 @@
 """Several setups answer one prompt with one seed, and score each other's replies."""
 
+import re
 import secrets
+import unicodedata
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import asdict
@@ -14,19 +16,23 @@ from tokendial.core.events import Token
 from tokendial.core.request import Request, Scoring
 from tokendial.engines.catalog import Catalog
 from tokendial.lab.disagreement import disagreement
-from tokendial.lab.measures import divergence
+from tokendial.lab.measures import parting
 from tokendial.lab.trace import ALTERNATIVES
 from tokendial.ui.rpc import Call, Json
-from tokendial.ui.setup import Setup
+from tokendial.ui.setup import Ready, Setup
 from tokendial.ui.token_view.traces import Followed, follow
 
 REPLY_TOKENS = 256
 
 
+class _Column(Setup):
+    letter: Annotated[str, Field(pattern="^[A-Z]$")]
+
+
 class _Comparison(BaseModel):
     prompt: str
     seed: str = ""
-    columns: Annotated[list[Setup], Field(min_length=2, max_length=4)]
+    columns: Annotated[list[_Column], Field(min_length=2, max_length=4)]
 
 
 class _Reader(BaseModel):
@@ -45,26 +51,57 @@ async def compare(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], No
     asked = call.parse(_Comparison)
     if not asked.prompt.strip():
         raise InvalidRequest("Write a prompt first.")
-    seed = Sampling.parse({"seed": asked.seed.strip() or secrets.randbelow(2**31)})
+    seed = _seed(asked.seed)
     replies = []
-    for letter, column in zip("ABCD", asked.columns, strict=False):
+    for column in asked.columns:
         try:
             ready = await column.load(catalog)  # all are loaded first, so that all start together
         except (InvalidRequest, ModelError) as error:
-            raise InvalidRequest(f"Column {letter}: {error}") from None
+            raise InvalidRequest(f"Column {column.letter}: {error}") from None
         dials = ready.sampling.over(Sampling(max_tokens=REPLY_TOKENS))
-        request = Request(
+        request = ready.request(
             column.messages(asked.prompt),
-            seed.over(dials) if ready.can("seed") else dials,
+            sampling=seed.over(dials) if ready.can("seed") else dials,
             logprobs=ALTERNATIVES if ready.can("logprobs") else None,
             owner=call.client,
         )
-        replies.append(Followed(ready, request))
+        replies.append(Followed(column, ready, request))
     async with aclosing(follow(catalog, call, replies)) as updates:
         async for patches in updates:
             yield patches
-    texts = [[s["text"] for s in reply.trace["tokens"] if not s.get("end")] for reply in replies]
-    yield [{"leaves": divergence(text, texts[0])} for text in texts]
+    # Each is held against all, since any column may be the first once others are removed.
+    yield [{"against": [_relation(reply, other) for other in replies]} for reply in replies]
+
+
+def _seed(typed: str) -> Sampling:
+    text = unicodedata.normalize("NFKC", typed).strip()
+    if text in ("", "-1"):
+        return Sampling(seed=secrets.randbelow(2**31))
+    if not (re.fullmatch("[0-9]{1,20}", text) and int(text) < 2**64):
+        raise InvalidRequest("The seed must be a whole number, such as 42. Empty is random.")
+    return Sampling(seed=int(text))
+
+
+def _relation(reply: Followed, other: Followed) -> Json:
+    """Where a reply leaves another, whether it equals it, and whether the other can score it."""
+    ours, theirs = (
+        [step["text"] for step in each.trace["tokens"] if not step.get("end")]
+        for each in (reply, other)
+    )
+    leaves = parting(ours, theirs, whole=reply.whole, baseline_whole=other.whole)
+    vocabulary = _vocabulary(reply.ready)
+    comparable = vocabulary is not None and vocabulary == _vocabulary(other.ready)
+    return {
+        "leaves": leaves,
+        "same": leaves is None and reply.whole and other.whole,
+        "scores": comparable and bool(ours) and other.started,
+    }
+
+
+def _vocabulary(ready: Ready) -> object:
+    """Equal for models that can score each other's tokens, and `None` for one that cannot score."""
+    tokenizer = ready.engine.tokenizer
+    return tokenizer.fingerprint if tokenizer and ready.can("score") else None
 
 
 async def score(catalog: Catalog, call: Call) -> Json:
@@ -78,10 +115,9 @@ async def score(catalog: Catalog, call: Call) -> Json:
     readers = asked.writer, asked.judge
     vocabularies = set()
     for reader in readers:
-        ready = await Setup(model=reader.model).load(catalog)
-        if not (ready.engine.tokenizer and ready.can("score")):
-            raise InvalidRequest("Scoring needs both columns on llama.cpp or transformers.")
-        vocabularies.add(ready.engine.tokenizer.fingerprint)
+        vocabularies.add(_vocabulary(await Setup(model=reader.model).load(catalog)))
+    if None in vocabularies:
+        raise InvalidRequest("Scoring needs both columns on llama.cpp or transformers.")
     if len(vocabularies) > 1:
         raise InvalidRequest("These models split text differently, so their tokens do not match.")
     if not (ids and all(reader.prompt_ids for reader in readers)):

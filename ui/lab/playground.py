@@ -28,9 +28,13 @@ class _Completion(Setup):
     fork: _Fork | None = None
 
 
-async def complete(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], None]:
+async def complete(catalog: Catalog, call: Call) -> AsyncGenerator[Json, None]:
     asked = call.parse(_Completion)
-    ready, fork = await asked.load(catalog), asked.fork
+    fork = asked.fork
+    model = fork.parent["model"] if fork else asked.model
+    setup = Setup(model=model, dials=asked.dials)
+    ready = await setup.load(catalog)
+    ready = replace(ready, shape={})  # raw text goes through no template
     request = Request(
         asked.text,
         ready.sampling.over(Sampling(max_tokens=REPLY_TOKENS)),
@@ -49,7 +53,10 @@ async def complete(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], N
         request = replace(request, score=Scoring())
     elif reason := ready.engine.info.why_not("score"):
         ready.notes.append(reason)
-    reply = Followed(ready, request, fork.parent if fork else None)
+    reply = Followed(setup, ready, request, fork.parent if fork else None)
+    opening = {"text": asked.text, "branches": ready.can("reply_start")}
     async with aclosing(follow(catalog, call, [reply])) as updates:
-        async for patches in updates:
-            yield patches
+        async for [patch] in updates:
+            if reply.error and not reply.started:  # there is no branch to show it under
+                raise reply.error
+            yield patch | opening if "trace" in patch else patch

@@ -3,11 +3,12 @@
 from functools import partial
 
 from tokendial.lab.presets.library import BUILT_IN
-from tokendial.lab.sweep import MAX_SEEDS, RECIPES
+from tokendial.lab.sweep import MAX_SEEDS, RECIPES, REPLY_TOKENS
 from tokendial.ui import assets, presets
 from tokendial.ui.context import PageContext
 from tokendial.ui.lab import compare, playground, sweep
 from tokendial.ui.lab.waiting import once_loaded
+from tokendial.ui.rpc import Json
 from tokendial.ui.token_view.lenses import Lenses
 
 
@@ -34,6 +35,14 @@ def build(context: PageContext) -> None:
     rpc.stream("compare", once_loaded(catalog, partial(compare.compare, catalog)))
     rpc.function("compare.score", partial(compare.score, catalog))
     rpc.stream("playground", once_loaded(catalog, partial(playground.complete, catalog)))
-    assets.widget(
-        "lab/static/lab.js", sweep={"recipes": RECIPES, "limit": limit, "seeds": MAX_SEEDS}
-    )
+    assets.widget("lab/static/lab.js")
+
+
+def describe(context: PageContext) -> Json:
+    """Each bench's limits, for the page's scripts."""
+    limit = context.options.sweep_limit(shared=context.site.shared)
+    return {
+        "sweep": {"recipes": RECIPES, "limit": limit, "seeds": MAX_SEEDS, "tokens": REPLY_TOKENS},
+        "compare": {"tokens": compare.REPLY_TOKENS},
+        "playground": {"tokens": playground.REPLY_TOKENS},
+    }

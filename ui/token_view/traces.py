@@ -11,14 +11,23 @@ from tokendial.engines.batch import Batch
 from tokendial.engines.catalog import Catalog
 from tokendial.lab.trace import Recorder, Trace, scored_trace
 from tokendial.ui.rpc import Call, Json
-from tokendial.ui.setup import INTERVAL, Ready
+from tokendial.ui.setup import INTERVAL, Ready, Setup
+from tokendial.ui.token_view.stamps import stamp
 
 
 class Followed:
     """One reply, and how much of it the page has."""
 
-    def __init__(self, ready: Ready, request: Request, parent: Trace | None = None) -> None:
+    def __init__(
+        self, setup: Setup, ready: Ready, request: Request, parent: Trace | None = None
+    ) -> None:
         self.job = ready.model, request
+        self.ready = ready
+        self.started = False
+        self.whole = False
+        """Whether it ran to its end."""
+        self.error: TokendialError | None = None
+        self._setup = setup
         self._recorder = Recorder(ready.model, request, parent)
         self._sent = 0
         self._notes = list(ready.notes)
@@ -32,12 +41,17 @@ class Followed:
 
     def add(self, event: Event | TokendialError) -> None:
         if isinstance(event, TokendialError):
-            self._news["error"] = str(event)
+            self.error, self._news["error"] = event, str(event)
             return
         self._recorder.add(event)
         match event:
             case Started():
-                self._news |= {"trace": {**self.trace, "tokens": []}, "notes": self._notes}
+                self.started = True
+                self._news |= {
+                    "setup": stamp(self._setup, self.ready, event.sampling),
+                    "trace": {**self.trace, "tokens": []},
+                    "notes": self._notes,
+                }
             case Queued():
                 self._news["queued"] = event.position
             case Notice():
@@ -45,7 +59,9 @@ class Followed:
             case Scores():
                 self._news["read"] = scored_trace(self.trace["model"], event.tokens)
             case Finish():
+                self.whole = event.reason != "cancelled"
                 self._news["loops"] = self.trace["loops"]
+                self._news["continues"] = self._continues(event)
                 self._news["finish"] = {"reason": event.reason, **asdict(event.timings)}
 
     def patch(self) -> Json:
@@ -55,6 +71,12 @@ class Followed:
             patch["tokens"] = tokens
             self._sent += len(tokens)
         return patch
+
+    def _continues(self, finish: Finish) -> bool:
+        """Whether the reply was cut short, and the engine could go on with it."""
+        context, usage = self.ready.engine.info.context, finish.usage
+        room = context is None or usage.prompt_tokens + usage.completion_tokens < context
+        return finish.reason in ("length", "cancelled") and room and self.ready.can("reply_start")
 
 
 async def follow(

@@ -23,6 +23,16 @@ def open_lens(token):
     return lens
 
 
+def clipped(elements):
+    """The texts of those that are wider than their boxes."""
+    script = "all => all.filter(e => e.scrollWidth > e.clientWidth).map(e => e.textContent)"
+    return elements.evaluate_all(script)
+
+
+def take_back(chat, words):
+    chat.toasts.filter(has_text=words).get_by_role("button", name="Take back").click()
+
+
 def downloaded(button):
     with button.page.expect_download() as download:
         button.click()

@@ -6,8 +6,9 @@ from contextlib import contextmanager
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import PHONE
+from tests.support.browser import PHONE, type_into
 from tests.ui.lab.bench import assert_accessible, open_lens, texts
+from tests.ui.lab.conftest import QUANTISED
 
 POEM = "Write a short poem about the sea."
 DIALS = {"temperature": 0.7, "top_p": 0.9, "max_tokens": 12, "seed": 5}
@@ -20,6 +21,12 @@ def runs_of(app):
     app.catalog.admission.observers.append(lambda _, outcome: runs.append(outcome))
     yield runs
     app.catalog.admission.observers.pop()
+
+
+def forecast(lens):
+    """The place of the first token that would change, and what it would become."""
+    index = int(lens.page.locator(".lab-token.changes").get_attribute("data-index"))
+    return index, lens.locator(".lab-forecast .lab-chip").last.inner_text().replace("·", " ")
 
 
 @pytest.fixture
@@ -68,7 +75,7 @@ def test_the_keyboard_reaches_any_token_and_typed_text_stays_text(chat):
     expect(page.locator("button.lab-row").first).to_be_focused()
 
     own = page.get_by_label("Your own text in place of this token")
-    own.fill(typed)
+    type_into(own, typed)
     chat.reply_to(lambda: own.press("Enter"))
     expect(page.locator(".lab-text.ended")).to_contain_text(kept + typed)
     expect(page.locator(".lab-tokens img")).to_have_count(0)
@@ -84,14 +91,13 @@ def test_dragging_a_dial_redraws_the_lens_without_the_model_and_predicts_the_rep
     expect(lens).to_contain_text("Chance of ending here")
 
     with runs_of(lab) as runs:
-        chat.slider("top_k").fill("2")
+        chat.set_dials(top_k=2)
         expect(lens.get_by_text("cut by Top-k").nth(5)).to_be_visible()
         expect(lens).to_contain_text("2 of 49,152 tokens")
     assert not runs
     assert_accessible(chat.page, ".lab-tokens")
 
-    index = int(chat.page.locator(".lab-token.changes").get_attribute("data-index"))
-    predicted = lens.locator(".lab-forecast .lab-chip").last.inner_text().replace("·", " ")
+    index, predicted = forecast(lens)
     assert predicted != original[index]
     for regenerate in (chat.button("Regenerate"), chat.button("Retry")):
         chat.reply_to(regenerate.click)
@@ -99,11 +105,40 @@ def test_dragging_a_dial_redraws_the_lens_without_the_model_and_predicts_the_rep
         assert texts(chat.tokens)[:index] == original[:index]
 
 
+def test_the_lens_keeps_to_the_replys_setup_whatever_the_panel_says_since(chat):
+    type_into(chat.system, "Answer as a pirate would.")
+    chat.set_dials(temperature=1.8)
+    chat.choose(QUANTISED)
+    lens = open_lens(chat.tokens.nth(1))
+    expect(lens).to_contain_text("The reply’s own dials.")
+    expect(lens).to_contain_text("the same seed draws the same tokens")
+
+    chat.button("Try the panel’s dials").click()
+    expect(lens).to_contain_text("The reply’s dials, with Temperature 1.8.")
+    index, predicted = forecast(lens)
+    chat.reply_to(chat.button("Regenerate").click)
+    expect(chat.tokens.nth(index)).to_have_text(predicted)
+
+    other = open_lens(chat.tokens.nth(index + 1)).locator("button.lab-row:not(.own)").first
+    chat.reply_to(other.click)
+    expect(chat.tokens.nth(index + 1)).to_contain_class("forced")
+    expect(open_lens(chat.tokens.nth(0))).not_to_contain_text("the same tokens")
+
+
+def test_a_lens_that_met_a_cut_asks_again(chat):
+    lens = open_lens(chat.tokens.nth(1))
+    chat.page.context.set_offline(True)
+    chat.tokens.nth(2).click()
+    expect(lens).to_contain_text("The connection to the app was lost.")
+    chat.page.context.set_offline(False)
+    expect(lens).to_have_attribute("data-ready", "2")
+
+
 def test_on_a_phone_a_tap_shows_the_token_and_its_lens_with_sliders(lab, visit):
     chat = visit(lab.url + "?temperature=0&max_tokens=12", viewport=PHONE, has_touch=True)
     expect(chat.page.locator(".td-toast")).to_be_visible()
     chat.button("Tokens").click()
-    chat.box.fill(POEM)
+    type_into(chat.box, POEM)
     chat.reply_to(chat.button("Send").click)
     token = chat.page.locator(".lab-text.ended .lab-token").nth(2)
     token.tap()
@@ -111,7 +146,9 @@ def test_on_a_phone_a_tap_shows_the_token_and_its_lens_with_sliders(lab, visit):
     expect(lens.get_by_text("cut by Temperature")).to_have_count(7)
     expect(token).to_be_in_viewport()
     expect(lens.locator(".lab-row.own")).to_be_in_viewport()
+    expect(lens.get_by_label("Your own text")).to_be_in_viewport(ratio=1)
 
-    lens.get_by_role("slider", name="Temperature").fill("1.5")
+    lens.get_by_role("slider", name="Temperature").tap()
     expect(lens.get_by_text("cut by Temperature")).to_have_count(0)
-    expect(chat.dial("temperature")).to_have_value("1.5")
+    tapped = lens.get_by_role("spinbutton", name="Temperature").input_value()
+    expect(chat.dial("temperature")).to_have_value(tapped)

@@ -1,10 +1,15 @@
 // A source of dials has `get()`, `set(dials)` and `on("change", listener)`.
 import { h } from "../../static/dom.js";
+import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { dialOf } from "./words.js";
 
 export const chatDials = {
+  offer: t("Try the panel’s dials"),
+  get info() {
+    return models.find(settings.value.model)?.info;
+  },
   get: () => settings.dials(),
   set: (dials) => settings.apply({ dials }),
   on: (name, listener) => settings.on(name, listener),

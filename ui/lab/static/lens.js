@@ -1,10 +1,15 @@
 // The panel under a token view: one token's candidates, before and after the dials.
 // The page has one, which moves to whichever view was last picked from.
+import { connection } from "../../static/connection.js";
 import { fill, h, iconButton, isEnter } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
 import { slider } from "./dials.js";
+import { Forecast } from "./forecast.js";
+import { Basis } from "./lens-basis.js";
+import { LensDials } from "./lens-dials.js";
+import { isText, spaced } from "./own-words.js";
 import { bar, chip, dialName, dialOf, percent } from "./words.js";
 
 const QUICK_DIALS = ["temperature", "top_p", "top_k"];
@@ -15,7 +20,9 @@ const odds = ({ id, logprob, top }) =>
 class Lens {
   view = null;
   index = 0;
-  #dragged = {}; // our own sliders' values, until the view's dials have them too
+  #dials = null;
+  #panelInfo = null;
+  #charted = null;
   #sources = new WeakSet();
   #asking = false;
   #stale = false;
@@ -23,19 +30,20 @@ class Lens {
   #title = h(".lab-lens-title", { "aria-live": "polite" });
   #chart = h(".lab-chart", { onkeydown: (event) => this.#step(event) });
   #facts = h("p.lab-facts");
-  #forecast = h(".lab-forecast", { role: "status" });
+  #forecast = new Forecast();
+  #basis = new Basis();
   #quick = h(".lab-quick");
   #own = h("input.field", {
     placeholder: t("Or type your own, and press Enter"),
     "aria-label": t("Your own text in place of this token"),
     onkeydown: (event) => isEnter(event) && this.#own.value && this.#type(),
   });
-  #element = h("section.lab-lens", { "aria-label": t("Lens"), onkeydown: (event) => this.#escape(event) },
+  #element = h("section.lab-lens", { tabindex: -1, "aria-label": t("Lens"), onkeydown: (event) => this.#escape(event) },
     h(".lab-lens-head", this.#title,
       iconButton("left", t("Previous token"), () => this.view.select(this.index - 1)),
       iconButton("right", t("Next token"), () => this.view.select(this.index + 1)),
       iconButton("close", t("Close"), () => this.#leave())),
-    this.#chart, h(".lab-lens-row", this.#own, this.#facts), this.#quick, this.#forecast);
+    this.#chart, h(".lab-lens-row", this.#own, this.#facts), this.#quick, this.#basis.element, this.#forecast.element);
 
   open(view, index) {
     const moved = view !== this.view;
@@ -45,13 +53,18 @@ class Lens {
       this.#sources.add(view.dials);
       view.dials.on("change", () => this.view?.dials === view.dials && this.#dialsChanged());
     }
+    if (moved) {
+      this.#dials = new LensDials(view.trace.sampling, view.dials.get(), (name) => dialOf(name)?.neutral);
+      this.#panelInfo = JSON.stringify([view.dials.info?.defaults, view.dials.info?.dials]);
+    }
     view.mark("selected", index);
-    this.#own.hidden = !view.onBranch;
+    this.#own.hidden = !this.#branches;
     this.#own.value = "";
     this.#drawTitle();
     if (moved || !this.#element.dataset.ready) this.#drawRecorded();
     if (moved) {
       this.#drawSliders();
+      this.#drawBasis();
       view.element.append(this.#element);
       this.#element.scrollIntoView({ block: "nearest" });
     }
@@ -64,12 +77,11 @@ class Lens {
     view.mark("selected", null);
     view.mark("changes", null);
     this.#element.remove();
-    this.#dragged = {};
     this.view = null;
   }
 
   focus() {
-    (this.#chart.querySelector("button") ?? this.#own).focus();
+    (this.#chart.querySelector("button") ?? (this.#own.hidden ? this.#element : this.#own)).focus();
   }
 
   /** Asks again. One question is out at a time, so a fast drag skips values and never queues. */
@@ -85,22 +97,24 @@ class Lens {
     this.#asking = false;
   }
 
-  get #dials() {
-    return { ...this.view.dials.get(), ...this.#dragged };
+  get #branches() {
+    const { onBranch, asText, trace } = this.view;
+    const model = models.find(trace.model);
+    return Boolean(onBranch && model && (asText || !model.info?.why_not.reply_start));
   }
 
   async #ask(view, index) {
     const { model, prompt_ids, turn, sampling, tokens } = view.trace;
     const ids = tokens.map((step) => step.id ?? -1);
-    const forced = tokens.flatMap((step, at) => (step.forced ? [at] : []));
+    const [forced, inherited] = ["forced", "inherited"].map((kind) => tokens.flatMap((step, at) => (step[kind] ? [at] : [])));
     const current = () => view === this.view && index === this.index;
     this.#element.ariaBusy = true;
     try {
-      const replay = { model, prompt_ids, ids, forced, turn, sampling };
-      const question = { replay, index, dials: this.#dials };
+      const replay = { model, prompt_ids, ids, forced, inherited, turn, sampling };
+      const question = { replay, index, dials: this.#dials.value };
       let seen = await call("lens", question);
       if (seen.needs) seen = await call("lens", { ...question, recorded: tokens.slice(...seen.needs).map(odds) });
-      if (current()) this.#draw(seen);
+      if (current()) this.#draw(seen, question.dials);
     } catch (error) {
       if (current()) this.#drawRecorded(error.message);
     }
@@ -113,22 +127,35 @@ class Lens {
   }
 
   #dialsChanged() {
-    this.#dragged = {};
-    const dials = this.#dials;
+    const { dials } = this.view;
+    const [before, info] = [this.#dials.value, JSON.stringify([dials.info?.defaults, dials.info?.dials])];
+    this.#dials.follow(dials.get(), info === this.#panelInfo);
+    this.#panelInfo = info;
+    if (JSON.stringify(before) === JSON.stringify(this.#dials.value)) this.#drawBasis();
+    else this.#dialsMoved();
+  }
+
+  #dialsMoved() {
+    const dials = this.#dials.value;
     for (const [name, control] of this.#sliders) {
       if (!control.contains(document.activeElement)) control.show(dials[name] ?? dialOf(name).neutral);
     }
+    this.#drawBasis();
     this.refresh(this.view);
+  }
+
+  #drawBasis() {
+    this.#basis.show(this.#dials, this.view.dials.offer, () => this.#dialsMoved());
   }
 
   #drawSliders() {
     const { view } = this;
-    this.#sliders = QUICK_DIALS.map((name) => [name, slider(name, this.#dials[name] ?? dialOf(name).neutral, {
+    this.#sliders = QUICK_DIALS.map((name) => [name, slider(name, this.#dials.value[name] ?? dialOf(name).neutral, {
       oninput: (value) => {
-        this.#dragged[name] = value;
-        this.refresh(view);
+        this.#dials.move(name, value);
+        this.#dialsMoved();
       },
-      onchange: () => this.view === view && view.dials.set(this.#dials),
+      onchange: () => this.view === view && view.dials.set({ ...view.dials.get(), [name]: this.#dials.value[name] ?? dialOf(name).neutral }),
     })]);
     fill(this.#quick, this.#sliders.map(([, control]) => control));
   }
@@ -149,37 +176,42 @@ class Lens {
     delete this.#element.dataset.ready;
     this.#drawChart(bars);
     this.view.mark("changes", null);
-    this.#quick.hidden = Boolean(models.find(trace.model)?.info?.why_not.score);
+    const model = models.find(trace.model);
+    this.#quick.hidden = this.#basis.element.hidden = !model || Boolean(model.info?.why_not.score);
     fill(this.#facts);
-    fill(this.#forecast, reason ?? (trace.loops ? t("Reading the reply again…") : t("The lens opens when the reply is finished.")));
-    this.#forecast.classList.remove("changes");
+    this.#forecast.say(reason ?? (trace.loops ? t("Reading the reply again…") : t("The lens opens when the reply is finished.")));
   }
 
-  #draw({ bars, kept, vocabulary, end, change, window }) {
+  #draw({ bars, kept, vocabulary, end, change, window, predicts }, dials) {
     if (this.#element.dataset.ready !== String(this.index)) this.#reveal();
     this.#element.dataset.ready = this.index;
     if (this.view.trace.constrained) change = null;
-    this.#drawChart(bars, change);
     fill(this.#facts,
       h("span", t("{kept} of {all} tokens stay in the draw.", { kept: kept.toLocaleString(), all: vocabulary.toLocaleString() })), " ",
       h("span", t("Chance of ending here: {model}, or {sampled} after the dials.", { model: percent(end[0]), sampled: percent(end[1]) })));
     this.view.mark("changes", change?.index);
-    this.#forecast.classList.toggle("changes", Boolean(change));
-    fill(this.#forecast, this.#prediction(change, window));
+    this.#forecast.show(this.view.trace, { change, window, predicts }, {
+      select: (index) => this.view.select(index),
+      regenerate: this.#branches ? (index) => this.#regenerate(index, dials) : null,
+    });
+    this.#drawChart(bars, change); // last, as it gets the room that the rest has left
   }
 
   #drawChart(bars, change = null) {
-    const step = this.view.trace.tokens[this.index];
+    const { index, view: { asText, trace } } = this;
+    const step = trace.tokens[index];
     const focused = [...this.#chart.children].indexOf(document.activeElement);
     const rows = bars.map((candidate) => {
       const { id, label, model, sampled, removed_by: remover, end } = candidate;
       const own = id == null ? label === (step.label ?? step.text) : id === step.id;
       const next = change?.index === this.index && change.id === id;
-      const branches = this.view.onBranch && !end;
+      const choice = asText ? label : id ?? label;
+      const whole = choice === id || isText(label);
+      const branches = this.#branches && !end && whole;
       const row = h(branches ? "button.lab-row" : ".lab-row", {
         "data-id": id,
-        title: branches && t("Go on from this token instead"),
-        onclick: branches ? () => this.#branch(this.index, id ?? label) : null,
+        title: !whole ? t("Part of a character, which text cannot hold") : branches && (asText ? t("Put this token in the text instead") : t("Go on from this token instead")),
+        onclick: branches ? () => this.#branch(index, choice) : null,
       },
       h("span.lab-candidate", chip(label, end), own && h("em", t("chosen")), next && h("em.next", t("now"))),
       bar(model, "model"),
@@ -189,43 +221,28 @@ class Lens {
     });
     fill(this.#chart, bars.length > 0 && h(".lab-row.head",
       h("span", t("Could come next")), h("span", t("The model’s odds")), h("span", bars[0].sampled != null && t("After your dials"))), rows);
-    if (focused > 0) this.#chart.children[focused]?.focus();
+    const own = this.#chart.querySelector(".own");
+    if (own && index !== this.#charted) this.#chart.scrollTop = own.offsetTop + own.offsetHeight - this.#chart.offsetTop - this.#chart.clientHeight;
+    this.#charted = this.#element.dataset.ready && index;
+    const row = this.#chart.children[focused];
+    if (focused > 0) row?.matches("button") ? row.focus() : this.focus();
   }
 
-  #prediction(change, [start, stop]) {
-    const { tokens, constrained } = this.view.trace;
-    if (constrained) return t("A JSON schema shaped this reply too, so the dials alone predict nothing.");
-    if (tokens.every((step) => step.forced)) return t("This text was given, not drawn, so no dial changes it.");
-    const edge = (start > 0 || stop < tokens.length) &&
-      h("small", t("The lens sees tokens {first} to {last}.", { first: start + 1, last: stop }));
-    if (!change) return h("span", t("With these dials, the same seed draws the same tokens."), " ", edge);
-    const old = tokens[change.index];
-    return [
-      h("span", h("button.lab-link", { onclick: () => this.view.select(change.index) },
-        t("First change at token {n}", { n: change.index + 1 })), " ",
-      chip(old.label ?? old.text, old.end), " → ", chip(change.label, change.end), " ", edge),
-      this.view.onBranch && h("button.btn.primary", { onclick: () => this.#regenerate(change.index) }, t("Regenerate")),
-    ];
-  }
-
-  #regenerate(index) {
+  #regenerate(index, dials) {
     // Mirostat learns only from tokens that it draws, so it has to draw the earlier ones again.
     const drawnSince = this.view.trace.tokens.slice(0, index).findLastIndex((step) => step.forced) + 1;
-    this.#branch(this.#dials.mirostat ? drawnSince : index, null);
+    this.#branch(dials.mirostat ? drawnSince : index, null, dials);
   }
 
   #type() {
     const [first] = this.view.partsOf(this.index);
-    const replaced = this.view.trace.tokens[first];
-    // A word's token holds the space before it, which nobody thinks to type.
-    const spaced = /^ /.test(replaced.label ?? replaced.text) && /^[\p{L}\p{N}]/u.test(this.#own.value);
-    this.#branch(first, (spaced ? " " : "") + this.#own.value);
+    this.#branch(first, spaced(this.view.trace.tokens, first, this.#own.value));
   }
 
-  #branch(index, choice) {
+  #branch(index, choice, dials = this.#dials.value) {
     const { view } = this;
     this.#leave();
-    view.onBranch({ index, choice });
+    view.onBranch({ index, choice, dials });
   }
 
   #leave() {
@@ -249,3 +266,5 @@ class Lens {
 }
 
 export const lens = new Lens();
+
+connection.addEventListener("back", () => lens.view && lens.refresh(lens.view));

@@ -4,8 +4,10 @@ import { h } from "../../static/dom.js";
 import { Emitter } from "../../static/emitter.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
+import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
-import { call } from "../../static/wire.js";
+import { call, insist } from "../../static/wire.js";
+import { loansTo, visitorsOwn } from "./preset-loans.js";
 import { dialOf } from "./words.js";
 
 /** The dials that are away from neutral, in one order, so that equal settings compare equal. */
@@ -22,7 +24,8 @@ class Library extends Emitter {
 
   constructor() {
     super();
-    call("presets").then((offered) => {
+    addEventListener("storage", ({ key }) => (key ?? "presets").includes("presets") && this.emit("change"));
+    insist(() => call("presets")).then((offered) => {
       this.#offered = offered;
       this.emit("change");
     }, () => {}); // with the app out of reach, the visitor's own are still there
@@ -37,8 +40,16 @@ class Library extends Emitter {
     this.emit("change");
   }
 
+  get chatLoans() {
+    return kept.get("preset loans") ?? {};
+  }
+
+  set chatLoans(loans) {
+    kept.set("preset loans", loans);
+  }
+
   /** Fills a `select` that shows the preset which `dials` equal, and reports a choice. */
-  fillMenu(menu, model, dials, onpick) {
+  fillMenu(menu, model, dials, loans, onpick) {
     const recommended = models.find(model)?.info?.defaults ?? {};
     const groups = [
       [t("Yours"), Object.entries(this.own)],
@@ -48,8 +59,9 @@ class Library extends Emitter {
     ].filter(([, presets]) => presets.length);
     const all = groups.flatMap(([, presets]) => presets);
     // Trying presets on one seed is how they are compared, so these stay unless a preset names them.
-    const kept = moved({ seed: dials.seed, max_tokens: dials.max_tokens });
-    const equal = ([, preset]) => same({ ...kept, ...preset }, dials);
+    const arrivedWith = [recommended, ...Object.values(this.#offered.owner)].find((preset) => same(preset, dials)) ?? {};
+    const own = visitorsOwn(dials, { ...loansTo(arrivedWith, {}), ...loans });
+    const equal = ([, preset]) => same({ ...own, ...preset }, dials);
     const picked = menu.selectedOptions[0]?.text;
     const shown = all.find((entry) => entry[0] === picked && equal(entry)) ?? all.find(equal);
     menu.replaceChildren(h("option", { value: "-1", hidden: true }, t("Custom")),
@@ -58,7 +70,7 @@ class Library extends Emitter {
     menu.value = all.indexOf(shown);
     // A preset says all: what it leaves out is off, whatever the model recommends.
     const off = Object.fromEntries(Object.keys(recommended).map((name) => [name, dialOf(name).neutral]));
-    menu.onchange = () => onpick({ ...off, ...kept, ...all[menu.value][1] });
+    menu.onchange = () => onpick({ ...off, ...own, ...all[menu.value][1] }, loansTo(all[menu.value][1], own), !shown);
   }
 }
 

@@ -5,22 +5,25 @@ import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
-import { library, moved, same } from "./library.js";
+import { library, moved } from "./library.js";
+import { addPresets, deletePreset, savePreset } from "./own-presets.js";
 import { describe, dialName, dialOf, fileButton, notes, segments } from "./words.js";
 
 export function presetBar() {
   const menu = h("select.field", { "aria-label": t("Preset") });
-  const draw = () => library.fillMenu(menu, settings.model, settings.dials(), attempt(apply));
+  const draw = () => library.fillMenu(menu, settings.value.model, settings.dials(), library.chatLoans, (dials, loans, wereCustom) => {
+    library.chatLoans = loans;
+    if (wereCustom) settings.replace({ dials }, t("The preset has replaced your dials."));
+    else settings.apply({ dials });
+  });
   for (const source of [library, settings, models]) source.on("change", draw);
   draw();
   return h(".lab-presets", h("span", t("Preset")), menu,
-    iconButton("add", t("Save and manage presets"), manage),
+    presetsButton(() => settings.dials()),
     iconButton("code", t("Take these dials elsewhere"), attempt(takeElsewhere)));
 }
 
-async function apply(dials) {
-  settings.apply({ dials: await call("presets.check", { dials }) });
-}
+export const presetsButton = (readDials) => iconButton("add", t("Save and manage presets"), () => manage(readDials));
 
 /** A link has a parameter for each dial: `?temperature=0.7&stop=["END"]`. */
 function link() {
@@ -38,19 +41,27 @@ export async function followLink() {
   if (!given.length) return;
   const read = (name, text) => {
     try {
-      return name === "seed" ? text : JSON.parse(text);
+      const value = JSON.parse(text);
+      return name === "seed" || (Array.isArray(dialOf(name).neutral) && typeof value !== "string" && !Array.isArray(value)) ? text : value;
     } catch {
       return text;
     }
   };
-  await apply(Object.fromEntries(given.map(([name, text]) => [name, read(name, text)])));
   // Otherwise a reload would undo whatever was changed since.
   for (const [name] of given) url.searchParams.delete(name);
   history.replaceState(history.state, "", url);
-  toast(t("The link has set the dials."));
+  const dials = Object.fromEntries(given.map(([name, text]) => [name, read(name, text)]));
+  const checked = { dials: await call("presets.check", { dials }) };
+  const words = t("The link has set the dials.");
+  if (settings.unsent) return settings.replace(checked, words);
+  settings.apply(checked);
+  toast(words);
 }
 
-function manage() {
+let redrawList = null;
+library.on("change", () => redrawList?.());
+
+function manage(readDials) {
   const name = h("input.field", {
     maxlength: 60, autofocus: true, placeholder: t("A name for the current dials"), "aria-label": t("Preset name"),
     onkeydown: (event) => isEnter(event) && save(),
@@ -61,22 +72,17 @@ function manage() {
     onclick: () => download("tokendial-presets.json", JSON.stringify({ version: 1, presets: library.own }, null, 2)),
   }, t("Export"));
 
-  function change(presets) {
-    library.own = presets;
-    draw();
-  }
-
   function save() {
     if (!name.value.trim()) return name.focus();
-    change({ ...library.own, [name.value.trim()]: moved(settings.dials()) });
+    savePreset(name.value.trim(), moved(readDials()));
     name.value = "";
   }
 
   async function load(file) {
     try {
       const { presets, notices } = await call("presets.read", { name: file.name, data: await readFile(file) });
-      change(merged(library.own, presets));
-      fill(problem, notices);
+      addPresets(presets);
+      fill(problem, notices.map((notice) => t(notice)));
     } catch (error) {
       fill(problem, error.message);
     }
@@ -84,31 +90,22 @@ function manage() {
 
   function draw() {
     const own = Object.entries(library.own);
-    const without = (gone) => Object.fromEntries(own.filter(([title]) => title !== gone));
+    const hadFocus = list.contains(document.activeElement);
     exporter.disabled = !own.length;
     fill(problem);
     fill(list, own.map(([title, dials]) => h("li",
       h("span", h("strong", title), h("small", describe(moved(dials)))),
-      iconButton("trash", t("Delete {name}", { name: title }), () => change(without(title))))));
+      iconButton("trash", t("Delete {name}", { name: title }), () => deletePreset(title, dials)))));
+    if (hadFocus) name.focus();
   }
 
   draw();
+  redrawList = draw;
   openDialog(t("Your presets"),
+    h("p", describe(moved(readDials())) || t("No dial is on")),
     h(".lab-inline", name, h("button.btn.primary", { onclick: save }, t("Save"))), list, problem,
     h(".lab-inline", fileButton(t("Import"), ".json", load), exporter),
     h("p.lab-note", saved.lasts ? t("They are kept in this browser.") : t("This browser blocks storage here. Export them to keep them.")));
-}
-
-/** An imported preset never replaces a different one of the same name. */
-function merged(own, imported) {
-  const all = new Map(Object.entries(own));
-  for (const [title, dials] of Object.entries(imported)) {
-    const taken = (name) => all.has(name) && !same(all.get(name), dials);
-    let name = title;
-    for (let n = 2; taken(name); n += 1) name = `${title} (${n})`;
-    all.set(name, dials);
-  }
-  return Object.fromEntries(all);
 }
 
 async function takeElsewhere() {

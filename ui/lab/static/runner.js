@@ -1,47 +1,82 @@
 // The button that starts a stream and stops it, with the place where its failure is told.
 import { fill, h, isEnter } from "../../static/dom.js";
 import { models } from "../../static/models.js";
+import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
-import { stream } from "../../static/wire.js";
+import { insist, rejoin, stream } from "../../static/wire.js";
+import { RunLog } from "./run-log.js";
 import { share } from "./words.js";
 
 export class Runner {
   #run = null;
   #turn = 0;
+  #log;
+  #able = true;
   #loading = h("span.lab-note.lab-loading", { role: "status" });
   problem = h("p.lab-error", { role: "alert" });
   button = h("button.btn.primary.lab-run", { type: "button", onclick: () => (this.#run ? this.#run.stop() : this.start()) });
 
-  constructor(name, label, start) {
-    Object.assign(this, { name, label, start });
+  /** At a run's first patch, `receive(id, note, rejoined)` answers its `{take(patch), end()}`. */
+  constructor(name, label, start, receive, results = 1) {
+    Object.assign(this, { name, label, start, receive });
+    this.#log = new RunLog(kept, `lab.${name}.runs`, results);
+    this.#draw();
+  }
+
+  get able() {
+    return this.#able;
+  }
+
+  set able(able) {
+    if (able === this.#able) return;
+    this.#able = able;
     this.#draw();
   }
 
   /** Ctrl+Enter in a text box runs too. */
   shortcut = (event) => {
-    if (isEnter(event) && (event.ctrlKey || event.metaKey)) this.start();
+    if (isEnter(event) && (event.ctrlKey || event.metaKey) && !event.repeat) this.start();
   };
 
-  /** Hands each patch to `take`. A newer run replaces this one. */
-  async run(args, take) {
+  /** A newer run replaces this one. */
+  async run(args, note = null) {
     this.#run?.stop();
-    const turn = ++this.#turn;
-    this.#run = stream(this.name, args);
+    const run = stream(this.name, args);
+    this.#log.started({ id: run.id, note });
     fill(this.problem);
+    await this.#follow(run, note, ++this.#turn, false);
+    models.refresh().catch(() => {}); // the run may have loaded one
+  }
+
+  async restore() {
+    const { entries } = this.#log;
+    const turn = this.#turn;
+    if (entries.length && !models.list.length) await insist(() => models.refresh()).catch(() => {});
+    for (const { id, note } of entries) if (turn === this.#turn) await this.#follow(rejoin(id), note, turn, true);
+  }
+
+  async #follow(run, note, turn, rejoined) {
+    let result;
+    this.#run = run;
     this.#draw();
     try {
-      for await (const patch of this.#run) {
-        this.#showLoading(patch.loading);
-        if (!patch.loading) take(patch);
+      for await (const patch of run) {
+        if (turn === this.#turn) this.#showLoading(patch.loading);
+        if (patch.loading || (!result && turn !== this.#turn)) continue;
+        if (!result) this.#log.shown(run.id);
+        result ??= this.receive(run.id, note, rejoined);
+        result.take(patch);
       }
     } catch (error) {
-      if (turn === this.#turn) fill(this.problem, error.message);
+      const message = error.gone && !result ? t("The app no longer has the earlier results. Run it again to see them.") : error.message;
+      if (turn === this.#turn) fill(this.problem, message);
     }
+    if (result) result.end();
+    else this.#log.forget(run.id);
     if (turn !== this.#turn) return;
     this.#run = null;
     this.#showLoading(null);
     this.#draw();
-    models.refresh().catch(() => {}); // the run may have loaded one
   }
 
   #showLoading(loading) {
@@ -52,6 +87,7 @@ export class Runner {
 
   #draw() {
     fill(this.button, this.#run ? t("Stop") : this.label);
+    this.button.disabled = !this.#run && !this.#able;
     this.button.classList.toggle("primary", !this.#run);
   }
 }

@@ -1,36 +1,45 @@
 // A model, a system prompt and dials, for one experiment. It follows the chat's until it is edited.
-import { fill, h, iconButton, showTab, toast } from "../../static/dom.js";
+import { fill, h, iconButton, undoable } from "../../static/dom.js";
 import { Emitter } from "../../static/emitter.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { slider } from "./dials.js";
-import { library, moved } from "./library.js";
-import { describe, dialName, dialOf, field, select } from "./words.js";
+import { library } from "./library.js";
+import { presetsButton } from "./presets.js";
+import { modelName, summarise } from "./stamps.js";
+import { dialName, dialOf, dialValue, field, select } from "./words.js";
 
 const NEUTRAL_LENGTH = 128; // max_tokens has no neutral number for its slider to start from
 
 export class Setup extends Emitter {
+  offer = t("Try the form’s dials");
   #own = {};
+  #drawn = null;
   #summary = h("summary");
   #body = h(".lab-setup-body");
-  #presets = h("select.field");
+  #presets = h("select.field", { name: "preset" });
+  #follower = h("button.btn.quiet", { type: "button", onclick: () => this.#follow() }, tokendial.data.tabs.includes("chat") ? t("Same as the chat") : t("Reset"));
   element = h("details.lab-setup", { ontoggle: () => this.#draw() }, this.#summary, this.#body);
 
-  /** Without `system`, there is no system prompt. `start` is what differs from the chat. */
-  constructor({ system = true, start = {} } = {}) {
+  /** Without `system`, there is only a model and dials. `start` is what differs from the chat. */
+  constructor({ system = true, start = {}, tokens, elsewhere = () => [], extra = null }) {
     super();
-    this.hasSystem = system;
+    Object.assign(this, { hasSystem: system, tokens, elsewhere, extra });
     this.#own = { ...start };
-    settings.on("change", () => this.#changed());
-    for (const source of [models, library]) source.on("change", () => this.#draw());
+    for (const source of [settings, models]) source.on("change", () => this.#changed());
+    library.on("change", () => this.drawSummary());
     this.#draw();
   }
 
-  /** As ui/lab/setup.py reads it. */
+  get own() {
+    return { ...this.#own };
+  }
+
+  /** As ui/setup.py reads it. */
   get value() {
-    const { model = settings.model, system = settings.system, dials = settings.dials() } = this.#own;
-    return { model, system: this.hasSystem ? system : "", dials };
+    const { model, dials, system, thinking, start, schema } = { ...settings.value, ...this.#own };
+    return { model, dials, ...(this.hasSystem && { system, thinking, start, schema }) };
   }
 
   get info() {
@@ -42,8 +51,11 @@ export class Setup extends Emitter {
   }
 
   set(dials) {
-    this.#own.dials = dials;
-    this.#changed();
+    this.#change({ dials, loans: this.#loans });
+  }
+
+  get #loans() {
+    return this.#own.loans ?? (this.#own.dials ? {} : library.chatLoans);
   }
 
   #changed() {
@@ -51,74 +63,98 @@ export class Setup extends Emitter {
     this.emit("change");
   }
 
+  #change(changes) {
+    this.#edit(changes);
+    this.#drawn = null;
+    this.#draw();
+  }
+
   /** Redraws all but the controls, which the visitor may be holding. */
   #edit(changes) {
     Object.assign(this.#own, changes);
-    this.#drawSummary();
+    this.#drawn = JSON.stringify([this.value, models.list]);
+    this.drawSummary();
     this.emit("change");
   }
 
-  #drawSummary() {
-    const { model, dials } = this.value;
-    fill(this.#summary, h("strong", modelName(model)), h("span", describe(moved(dials)) || t("No dial is on")));
-    library.fillMenu(this.#presets, model, dials, (preset) => this.set(preset));
+  drawSummary() {
+    const { model, dials, system, thinking, start, schema } = this.value;
+    const whyNot = this.info?.why_not ?? {};
+    const running = Object.entries({ max_tokens: this.tokens, ...dials }).filter(([name]) => !whyNot[name]);
+    fill(this.#summary, summarise({
+      model, system,
+      dials: Object.fromEntries(running),
+      thinking: this.info?.thinking_switch ? thinking : null,
+      start: !whyNot.reply_start && start,
+      schema: whyNot.json_schema ? "" : schema,
+    }, this.elsewhere()));
+    this.#follower.hidden = !Object.keys(this.#own).length;
+    library.fillMenu(this.#presets, model, dials, this.#loans, (preset, loans, wereCustom) => {
+      const before = { dials: this.#own.dials, loans: this.#own.loans };
+      this.#change({ dials: preset, loans });
+      if (wereCustom && before.dials) undoable(t("The preset has replaced your dials."), () => this.#change(before));
+    });
   }
 
   #draw() {
-    this.#drawSummary();
-    if (!this.element.open) return;
-    const { model, system, dials } = this.value;
-    const usable = models.list.filter(({ id, state }) => id === model || !["unavailable", "building"].includes(state));
-    const shown = [...new Set(["temperature", ...Object.keys(dials).filter((name) => dials[name] != null)])];
-    const others = settings.schema.filter(({ name, slider }) => slider && !shown.includes(name));
+    this.drawSummary();
+    const drawn = JSON.stringify([this.value, models.list]);
+    if (!this.element.open || drawn === this.#drawn) return;
+    this.#drawn = drawn;
+    const { model, dials, thinking } = this.value;
+    const whyNot = this.info?.why_not ?? {};
+    const focused = this.#body.contains(document.activeElement) && document.activeElement;
+    const usable = models.list.filter(({ state }) => !["unavailable", "building"].includes(state)).map(({ id }) => id);
+    const offered = usable.includes(model) ? usable : [model, ...usable];
+    const on = Object.keys(dials).filter((name) => dials[name] != null && dialOf(name));
+    const shown = [...new Set(["temperature", ...on])].filter((name) => dialOf(name).slider || !this.elsewhere().includes(name));
+    const others = settings.schema.filter(({ name, slider }) => slider && !shown.includes(name) && !whyNot[name]);
+    const text = (name, label, always = false) => this.hasSystem && (always || this.value[name] || name in this.#own) && field(label,
+      h("textarea.field", { name, rows: 2, value: this.value[name], oninput: (event) => this.#edit({ [name]: event.target.value }) }));
     fill(this.#body,
       h(".lab-pair",
-        field(t("Model"), select(usable.map(({ id }) => [id, modelName(id)]), model, (id) => {
-          this.#own.model = id;
-          this.#changed();
-        })),
-        field(t("Preset"), this.#presets)),
-      this.hasSystem && field(t("System prompt"),
-        h("textarea.field", { rows: 2, value: system, oninput: (event) => this.#edit({ system: event.target.value }) })),
+        field(t("Model"), select(offered.map((id) => [id, modelName(id)]), model, (id) => this.#change({ model: id }), { name: "model" })),
+        h(".lab-preset", field(t("Preset"), this.#presets), presetsButton(() => this.get()))),
+      text("system", t("System prompt"), true),
+      !whyNot.reply_start && text("start", t("Start the reply with")),
+      !whyNot.json_schema && text("schema", t("JSON schema")),
+      this.hasSystem && this.info?.thinking_switch && h("label.lab-check",
+        h("input", { type: "checkbox", name: "thinking", checked: thinking, onchange: (event) => this.#edit({ thinking: event.target.checked }) }),
+        t("Think before answering")),
       h(".lab-sliders", shown.map((name) => this.#control(name))),
       h(".lab-inline",
-        select([["", t("Add a dial…")], ...others.map(({ name }) => [name, dialName(name)])], "",
-          (name) => this.set({ ...this.get(), [name]: dialOf(name).neutral ?? NEUTRAL_LENGTH }), { "aria-label": t("Add a dial…") }),
-        h("button.btn.quiet", { type: "button", onclick: () => this.#follow() }, t("Same as the chat"))));
+        others.length > 0 && select([["", t("Add a dial…")], ...others.map(({ name }) => [name, dialName(name)])], "", (name) => {
+          this.set({ ...this.get(), [name]: dialOf(name).neutral ?? this.tokens ?? NEUTRAL_LENGTH });
+          this.#body.querySelector(`[data-dial=${name}] input`).focus();
+        }, { name: "add", "aria-label": t("Add a dial…") }),
+        this.#follower, this.extra));
+    if (!focused) return;
+    const twin = [...this.#body.querySelectorAll(focused.localName)].find((control) =>
+      ["name", "type", "aria-label"].every((key) => control.getAttribute(key) === focused.getAttribute(key)));
+    (focused.isConnected ? focused : twin ?? this.#body.querySelector("[name=add]") ?? this.#summary).focus();
   }
 
   #control(name) {
     const value = this.get()[name] ?? dialOf(name).neutral;
-    const remove = name !== "temperature" && iconButton("close", t("Turn off {name}", { name: dialName(name) }), () =>
-      this.set(Object.fromEntries(Object.entries(this.get()).filter(([other]) => other !== name))));
+    const remove = name !== "temperature" && iconButton("close", t("Turn off {name}", { name: dialName(name) }), () => {
+      this.set(Object.fromEntries(Object.entries(this.get()).filter(([other]) => other !== name)));
+      undoable(t("{name} was turned off.", { name: dialName(name) }), () => this.set({ ...this.get(), [name]: value }));
+    });
     if (!dialOf(name).slider) {
-      return h(".lab-slider", h("span.lab-slider-name", dialName(name)), remove,
-        h("small", typeof value === "object" ? JSON.stringify(value) : String(value)));
+      return h(".lab-slider", h("span.lab-slider-name", dialName(name)), remove, h("small", dialValue(value)));
     }
     return slider(name, value, {
-      oninput: (number) => this.#edit({ dials: { ...this.get(), [name]: number } }),
+      oninput: (number) => this.#edit({ dials: { ...this.get(), [name]: number }, loans: this.#loans }),
       extra: remove,
       reason: this.info?.why_not[name],
     });
   }
 
   #follow() {
+    const before = this.#own;
     this.#own = {};
-    this.#changed();
+    this.#summary.focus();
+    this.#change({});
+    undoable(t("This setup follows the chat again."), () => this.#change(before));
   }
-}
-
-/** A button that gives the chat the model, system prompt and dials that `read` answers. */
-export function adopter(read, style = "quiet") {
-  const adopt = () => {
-    settings.apply(read());
-    showTab("chat");
-    toast(t("The chat now uses these settings."));
-  };
-  return tokendial.data.tabs.includes("chat") && h(`button.btn.${style}`, { onclick: adopt }, t("Use in the chat"));
-}
-
-function modelName(id) {
-  const model = models.find(id);
-  return model ? `${model.name} · ${model.engine}` : id ?? "";
 }

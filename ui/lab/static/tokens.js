@@ -36,9 +36,9 @@ export class TokenView {
   #foot = h(".lab-foot");
   element = h(".lab-tokens", this.#text, this.#foot);
 
-  /** `onBranch({index, choice})` gets a token id, a text, or null for a fresh draw. */
-  constructor({ onBranch = null, dials = chatDials, key = true } = {}) {
-    Object.assign(this, { onBranch, dials, key });
+  /** `onBranch({index, choice, dials})` gets a token id (never with `asText`), a text, or null for a fresh draw. */
+  constructor({ onBranch = null, dials = chatDials, key = true, asText = false } = {}) {
+    Object.assign(this, { onBranch, dials, key, asText });
   }
 
   /** Draws only what is new, if `trace` is the last one grown. */

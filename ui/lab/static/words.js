@@ -33,7 +33,14 @@ export const dialName = (name) => t(dialOf(name)?.label ?? name);
 
 /** `{top_p: 0.9, temperature: 1}` as "Top-p 0.9 · Temperature 1". */
 export function describe(dials) {
-  return Object.entries(dials).map(([name, value]) => `${dialName(name)} ${value}`).join(" · ");
+  return Object.entries(dials).map(([name, value]) => `${dialName(name)} ${dialValue(value)}`).join(" · ");
+}
+
+export function dialValue(value) {
+  if (typeof value === "boolean") return value ? t("on") : t("off");
+  if (typeof value !== "object") return String(value);
+  const items = Array.isArray(value) ? value.map((item) => JSON.stringify(item)) : Object.entries(value).map((pair) => pair.join(": "));
+  return items.join(", ") || t("off");
 }
 
 export function field(label, ...children) {

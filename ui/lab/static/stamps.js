@@ -1,0 +1,82 @@
+// How a setup is written out, and how the one that ran is handed to the chat.
+import { chat } from "../../chat/static/chat.js";
+import { h, showTab, toast } from "../../static/dom.js";
+import { models } from "../../static/models.js";
+import { settings } from "../../static/settings.js";
+import { t } from "../../static/text.js";
+import { moved } from "./library.js";
+import { describe } from "./words.js";
+
+/**
+ * A part that does not run is missing. See ui/token_view/stamps.py.
+ * @typedef {object} Stamp
+ * @property {string} model
+ * @property {Record<string, unknown>} dials
+ * @property {string} [system]
+ * @property {boolean} [thinking]
+ * @property {string} [start]
+ * @property {string} [schema]
+ */
+
+const EXCERPT = 48;
+
+/** @param {string} id */
+export function modelName(id) {
+  const model = models.find(id);
+  return model ? `${model.name} · ${model.engine}` : (id ?? "");
+}
+
+/** @param {string} text */
+function excerpt(text) {
+  const characters = [...text.slice(0, 20 * EXCERPT).replace(/\s+/g, " ")];
+  return characters.slice(0, EXCERPT).join("") + (characters.length > EXCERPT ? "…" : "");
+}
+
+/**
+ * All of a setup in one line.
+ * @param {Stamp} setup
+ * @param {string[]} elsewhere The dials that have a label of their own.
+ */
+export function summarise({ model, dials, system, thinking, start, schema }, elsewhere = []) {
+  const shown = Object.entries(moved(dials)).filter(([name]) => !elsewhere.includes(name));
+  const parts = [
+    describe(Object.fromEntries(shown)),
+    system?.trim() && t("System prompt “{text}”", { text: excerpt(system) }),
+    thinking != null && (thinking ? t("Thinking on") : t("Thinking off")),
+    start && t("Starts with “{text}”", { text: excerpt(start) }),
+    schema?.trim() && t("Schema {text}", { text: excerpt(schema) }),
+  ];
+  return [h("strong", modelName(model)), " ", h("span", parts.filter(Boolean).join(" · "))];
+}
+
+/**
+ * The label of a result.
+ * @param {Stamp} setup
+ * @param {string[]} [elsewhere]
+ */
+export const ranWith = (setup, elsewhere) => h("p.lab-ran", summarise(setup, elsewhere));
+
+/**
+ * A button that gives the chat the setup that `read` answers. There is none without a chat.
+ * @param {() => Stamp} read
+ * @param {{ style?: string, label?: string }} [look]
+ * @returns {HTMLButtonElement | null}
+ */
+export function adopter(read, { style = "quiet", label = t("Use in the chat") } = {}) {
+  const adopt = () => {
+    const setup = read();
+    if (!models.find(setup.model)) {
+      return toast(t("{model} is no longer on offer, so the chat cannot use it.", setup));
+    }
+    showTab("chat");
+    settings.use(setup);
+    const caveat = t(
+      "Its earlier messages shape a reply too, so start a new chat for the same one.",
+    );
+    toast(`${t("The chat now uses these settings.")} ${chat.messages.length ? caveat : ""}`.trim());
+    // The button has gone out of sight with its tab.
+    /** @type {HTMLElement | null} */ (document.querySelector("[data-tab-id=chat]"))?.focus();
+  };
+  if (!tokendial.data.tabs.includes("chat")) return null;
+  return h(`button.btn.${style}`, { type: "button", onclick: adopt }, label);
+}
