@@ -10,6 +10,7 @@ from tests.support import programs
 
 TIMEOUT = 90_000
 LONGEST_TYPED = 80
+NEXT_FRAME = "() => new Promise((done) => requestAnimationFrame(() => setTimeout(done)))"
 LAPTOP, PHONE = {"width": 1360, "height": 860}, {"width": 390, "height": 780}
 
 
@@ -22,6 +23,11 @@ def type_into(box, text):
     keyboard.press("Backspace")
     if len(text) > LONGEST_TYPED:
         keyboard.insert_text(text)
+        return
+    if box.get_attribute("type") == "number":
+        for key in text:  # Svelte rewrites the box if it gets two keys in one frame
+            box.evaluate(NEXT_FRAME)
+            keyboard.type(key)
         return
     for number, line in enumerate(text.split("\n")):
         if number:
@@ -43,15 +49,29 @@ class ChatPage:
         self.conversations = self.view.locator(".td-conversation [data-id]")
         self.toasts = self.view.locator(".td-toast")
         self.system = self.view.locator("#td-system textarea")
+        self.chips = self.view.locator(".td-composer .td-chip")
         self.dialog = self.view.locator("dialog[open]")
 
     def ready(self):
-        self.view.locator(".td-room[data-ready]").wait_for()
+        self.view.locator(".td-room[data-ready]").wait_for(state="attached")
         return self
 
     def reload(self):
         self.page.reload()
         self.ready()
+
+    def second_tab(self):
+        page = self.page.context.new_page()
+        page.goto(self.page.url)
+        return ChatPage(page).ready()
+
+    def attach(self, **texts):
+        """Attach a `.txt` file for each keyword."""
+        files = [
+            {"name": f"{name}.txt", "mimeType": "text/plain", "buffer": text.encode()}
+            for name, text in texts.items()
+        ]
+        self.view.locator(".td-composer input[type=file]").set_input_files(files)
 
     def button(self, name):
         return self.view.get_by_role("button", name=name, exact=True).last

@@ -2,6 +2,8 @@
 
 from playwright.sync_api import expect
 
+from tests.support.browser import type_into
+
 MOST_TABS = 250
 WATCH = """(alike) => {
     const CONTROLS = `button, textarea, select, summary, [role=button], [role=tab],
@@ -21,6 +23,10 @@ WATCH = """(alike) => {
         if (control) used.add(nameOf(control));
     };
     for (const type of ["click", "input", "change"]) addEventListener(type, use, true);
+    // What only plays a button gets no click from the browser.
+    addEventListener("keydown", (event) => {
+        if (event.key === "Enter" && event.target.role === "button") use(event);
+    }, true);
     addEventListener("pointerdown", ({ target }) => pointed.push(target.outerHTML), true);
     window.keysTally = () => {
         const all = [...document.getElementById("tokendial").querySelectorAll(CONTROLS)];
@@ -62,9 +68,22 @@ class Keys:
 
     def type(self, box, text):
         """Go to a box and replace its text. Every key must arrive."""
-        self.press(box, "ControlOrMeta+A", "Backspace")
-        self.keyboard.type(text)
+        self.to(box)
+        type_into(box, text)
         expect(box).to_have_value(text)
+
+    def download(self, button):
+        with self.page.expect_download() as download:
+            self.press(button)
+        return download.value.path().read_text(encoding="utf-8-sig")
+
+    def upload(self, button, name, text):
+        with self.page.expect_file_chooser() as chooser:
+            self.press(button)
+        chooser.value.set_files({"name": name, "mimeType": "text/plain", "buffer": text.encode()})
+
+    def copied(self):
+        return self.page.evaluate("navigator.clipboard.readText()")
 
     def tally(self):
         """The names of the controls that were `used`, and of those on show that stayed `unused`."""

@@ -51,10 +51,10 @@ class PageClient:
     def reply(self, conversation, setup=None, **ask):
         """Have a reply written, and return its finished message."""
         run = self.start("chat.reply", conversation=conversation, setup=setup or {}, **ask)
-        *_, last, end = self.frames(run)
+        *frames, end = self.frames(run)
         if end["error"]:
             raise Refused(end["error"])
-        return last["patch"]["messages"][-1]
+        return frames[-1]["patch"]["messages"][-1]
 
     def titles(self):
         return [found["title"] for found in self("chat.search")]

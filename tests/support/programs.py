@@ -40,6 +40,7 @@ def npm() -> str:
 
 def chromium() -> str:
     return find(
+        "chromium-headless-shell",  # the same engine, without the cost of a browser's own windows
         "chromium",
         "chromium-browser",
         "google-chrome",

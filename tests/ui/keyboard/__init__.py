@@ -1,0 +1,3 @@
+import pytest
+
+pytest.register_assert_rewrite(f"{__name__}.chat_tab", f"{__name__}.lab_tab")
