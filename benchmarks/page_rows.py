@@ -67,7 +67,7 @@ def long_chat(field: Field) -> Iterator[Comparison]:
             file = {"name": "chat.json", "mimeType": "application/json"}
             data = json.dumps({"messages": history}).encode()
             page.locator(".td-sidebar input[type=file]").set_input_files({**file, "buffer": data})
-            page.locator(OURS.reply).nth(49).wait_for(state="attached")
+            page.locator(OURS.reply).first.wait_for(state="attached")
             network = page.context.new_cdp_session(page)
             network.on("Network.dataReceived", lambda event: sizes.append(event["dataLength"]))
             network.send("Network.enable")

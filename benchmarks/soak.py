@@ -12,7 +12,7 @@ import time
 import urllib.request
 
 from benchmarks.crowd.clients import Tally, crowd
-from benchmarks.crowd.protocols import PROTOCOLS, record_page_event
+from benchmarks.crowd.protocols import PROTOCOLS
 from benchmarks.harness.server import Server, free_port, tokendial
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.options import EngineOptions
@@ -39,16 +39,15 @@ def main() -> int:
     with tokendial(*flags) as app:
         addresses = {side: f"{SIDES[side]}://127.0.0.1:{port}" for side, port in ports.items()}
         addresses["page"] = app.url
-        event = record_page_event(app.url)
         fresh = level(app, 0)
         # Buffers and modules come with first use, so the level is that after one rush.
-        asyncio.run(crowd(addresses, event, args.clients, 5))
+        asyncio.run(crowd(addresses, args.clients, 5))
         before = level(app, SETTLE)
         delays, over = [], threading.Event()
         doctor = threading.Thread(target=watch_health, args=[app, delays, over])
         doctor.start()
         try:
-            tally = asyncio.run(crowd(addresses, event, args.clients, args.seconds))
+            tally = asyncio.run(crowd(addresses, args.clients, args.seconds))
         finally:
             over.set()
             doctor.join()

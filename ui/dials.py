@@ -72,6 +72,7 @@ def _control(name: str) -> Component:
         "label": t(dial.label),
         "info": t(_help(name)),
         "interactive": True,
+        "elem_id": f"td-{name}",
         "elem_classes": ["td-dial", f"td-dial-{name}"],
     }
     if dial.slider:

@@ -53,9 +53,13 @@ def render_panel(options: PageOptions) -> None:
             elem_classes="td-mono",
         )
 
-    link = assets.widget(SCRIPT, controls=list(controls), elem_classes="td-wire")
+    # A Textbox's `input` misses Backspace, pasting and input methods, so the script listens itself.
+    texts = [name for name, control in controls.items() if isinstance(control, gr.Textbox)]
+    link = assets.widget(SCRIPT, controls=list(controls), texts=texts, elem_classes="td-wire")
     link.submit(None, None, list(controls.values()), **_in_browser("updates"))
     for name, control in controls.items():
+        if name in texts:
+            continue
         # A slider moves a typed number into its range when it is left, which is no `input`.
         edits = [control.input, *([control.release] if isinstance(control, gr.Slider) else [])]
         gr.on(edits, None, control, **_in_browser("edited", name))

@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Any
 
 from benchmarks.crowd.protocols import PROTOCOLS, Refused, Visit
 
@@ -28,9 +27,7 @@ class Tally:
     faults: list[str] = field(default_factory=list)
 
 
-async def crowd(
-    addresses: Mapping[str, str], page_event: Mapping[str, Any], clients: int, seconds: float
-) -> Tally:
+async def crowd(addresses: Mapping[str, str], clients: int, seconds: float) -> Tally:
     """No exchange starts after `seconds`, and each one is waited for."""
     tally, deadline = Tally(), time.monotonic() + seconds
     codes = [f"Z{number}" for number in random.Random(0).sample(range(10**5, 10**6), clients)]
@@ -39,7 +36,7 @@ async def crowd(
         # Only Linux answers on every loopback address.
         source = f"127.0.0.{1 + number % 50 * (sys.platform == 'linux')}"
         text = f"Who is {codes[number]}?"
-        visit = Visit(addresses, source, text, manner == "cancel", page_event)
+        visit = Visit(addresses, source, text, manner == "cancel")
         said, leave_after = [], dice.randint(1, 3) if manner == "drop" else None
         try:
             async with aclosing(PROTOCOLS[number % len(PROTOCOLS)](visit)) as pieces:

@@ -16,8 +16,6 @@ from urllib.parse import urlsplit
 import httpx
 from websockets.asyncio.client import connect
 
-from benchmarks.harness.browser import OURS, chromium
-
 Pieces = AsyncIterator[str]
 _TLS = httpx.create_ssl_context()  # never used, but slow to make for each client
 
@@ -34,7 +32,6 @@ class Visit:
     text: str
     cancel: bool
     """Use the protocol's own way to cancel, if it has one."""
-    page_event: Mapping[str, Any]
 
     def http(self) -> httpx.AsyncClient:
         transport = httpx.AsyncHTTPTransport(local_address=self.source, verify=_TLS)
@@ -125,38 +122,32 @@ async def tcp(visit: Visit) -> Pieces:
 
 async def page(visit: Visit) -> Pieces:
     """What the page's scripts send, without the cost of a browser for each visitor."""
-    root, tab = visit.addresses["page"] + "/gradio_api/queue", secrets.token_hex(6)
-    asked = {"conversation": secrets.token_hex(16), "text": visit.text}
-    message = {"run": secrets.token_hex(16), "visitor": secrets.token_hex(16), "args": asked}
-    event = {**visit.page_event, "event_data": message, "session_hash": tab}
+    root, run = visit.addresses["page"], secrets.token_hex(16)
+    sender = {"visitor": secrets.token_hex(16)}
+    asked = {"conversation": secrets.token_hex(16), "setup": {}, "text": visit.text}
+    start = {"name": "start", "args": {"run": run, "name": "chat.reply", "args": asked}}
+    event = {"data": [json.dumps(start | sender)], "session_hash": "page"}
     async with visit.http() as http:
-        (await http.post(f"{root}/join", json=event)).raise_for_status()
-        async with http.stream("GET", f"{root}/data", params={"session_hash": tab}) as sse:
-            yield ""
-            async for data in _events(sse):
-                if (news := json.loads(data))["msg"] == "process_completed":
-                    last = json.loads(news["output"]["data"][0])
-                    if "error" in last:
-                        raise _refusal(last["error"])
-                    return
-                # Frames repeat the question, which must not count as the model's echo of it.
-                yield data.replace(visit.text, "")
-    raise EOFError("the event never completed")
+        started = (await http.post(f"{root}/gradio_api/run/page", json=event)).raise_for_status()
+        if error := json.loads(started.json()["data"][0]).get("error"):
+            raise _refusal(error)
+        yield ""
+        where: dict[str, Any] = {"run": run, "offset": 0, **sender}
+        while True:
+            async with http.stream("POST", f"{root}/page/follow", json=where) as sse:
+                async for data in _events(sse):
+                    where["offset"] += 1
+                    if (frame := json.loads(data)).get("error"):
+                        raise _refusal(frame["error"])
+                    if frame.get("end"):
+                        return
+                    if answer := frame["patch"].get("answer"):
+                        if visit.cancel:
+                            await http.post(f"{root}/page/stop", json=where)
+                        yield json.dumps(answer)
 
 
 PROTOCOLS = (page, openai, llm, json_socket, plain_socket, duplex, tcp)
-
-
-def record_page_event(url: str) -> dict[str, Any]:
-    """Send one message from a real browser, and keep the event that it posts."""
-    with chromium() as browser:
-        tab = browser.new_page()
-        tab.goto(url)
-        tab.locator(OURS.ready).wait_for()
-        tab.locator(OURS.box).fill("Say hello")
-        with tab.expect_request(lambda sent: "Say hello" in (sent.post_data or "")) as sent:
-            tab.keyboard.press("Enter")
-        return sent.value.post_data_json
 
 
 async def _events(response: httpx.Response) -> Pieces:

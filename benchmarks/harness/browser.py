@@ -14,6 +14,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from benchmarks.harness.client import Timed
 from benchmarks.harness.server import Server
 from tests.support import programs
+from tests.support.browser import type_into
 
 STOPWATCH = Path(__file__).with_name("stopwatch.js").read_text("utf-8")
 
@@ -65,7 +66,7 @@ def visitors(
 def ask(pages: Sequence[Page], layout: Layout, texts: Sequence[str], tokens: int) -> list[Timed]:
     """Send a message from each page at once, and wait until every reply is whole."""
     for page, text in zip(pages, texts, strict=True):
-        page.locator(layout.box).fill(text)
+        type_into(page.locator(layout.box), text)
         page.evaluate(STOPWATCH, {"reply": layout.reply, "box": layout.box})
     for page in pages:
         page.keyboard.press("Enter")

@@ -1,7 +1,8 @@
 """An engine that repeats the last message, for replies that a real model cannot give on demand.
 
 What precedes `|think|` is its thinking. `<wait>` holds the reply until `go_on` is released,
-`<queue>` holds it in the queue, and `<fail>` fails it. The model `slow` waits likewise to load.
+`<queue>` holds it in the queue, `<full>` fills the context, and `<fail>` fails it. The model `slow`
+waits likewise to load, and `plain` cannot go on from a given start.
 """
 
 import re
@@ -22,7 +23,7 @@ class Parrot(Engine):
             id=f"parrot:{source}",
             context=4096,
             dials=frozenset({"temperature", "max_tokens", "seed", "stop"}),
-            features=frozenset({"reply_start"}),
+            features=frozenset() if source == "plain" else frozenset({"reply_start"}),
             defaults=Sampling(temperature=0.3),
             thinking_switch=True,
         )
@@ -40,6 +41,8 @@ class Parrot(Engine):
         for word in words:
             if word == "<fail>":
                 return stream.fail(GenerationError("The parrot fell off its perch."))
+            if word == "<full>":
+                return stream.put(Finish("context"))
             if word == "<queue>":
                 stream.put(Queued(3))
             if word in ("<wait>", "<queue>"):

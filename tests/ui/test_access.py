@@ -56,7 +56,8 @@ def sign_in(page, url, name, password):
 
 def everything_in(page):
     typed = "[...document.querySelectorAll('textarea, input')].map((box) => box.value).join()"
-    return page.content() + page.evaluate(typed) + page.evaluate("JSON.stringify(localStorage)")
+    stored = "JSON.stringify([localStorage, sessionStorage])"
+    return page.content() + page.evaluate(typed) + page.evaluate(stored)
 
 
 @pytest.mark.parametrize(
@@ -160,9 +161,11 @@ def test_a_local_app_gives_the_date_of_a_chat_that_will_expire(proxied, visit):
         noon = datetime(2099, 3, 4, 12).timestamp()
         db.execute("UPDATE conversations SET expires = ? WHERE id = ?", [noon, expiring])
     chat.reload()
-    expect(chat.view.locator(".td-expiry")).to_have_text(re.compile("deleted on Mar 4, 2099"))
+    expect(chat.view.locator(".td-expiry:visible")).to_have_text(
+        re.compile("deleted on Mar 4, 2099")
+    )
     for found in owner("chat.search"):
-        owner("chat.delete", conversation=found["id"])
+        owner("chat.delete", conversation=found["id"], updated=found["updated"])
 
 
 def test_a_shared_app_refuses_imports_past_its_quota(start_app):
@@ -186,6 +189,7 @@ def test_the_next_user_of_a_browser_finds_nothing_of_the_last(with_users, new_pa
     ada.box.press_sequentially("secret sent")
     ada.reply_to(lambda: ada.box.press("Enter"))
     ada.box.press_sequentially("secret unsent")
+    ada.system.press_sequentially("secret unsent prompt")
     ada.reload()
     expect(ada.box).to_have_value("secret unsent")
 
@@ -219,6 +223,7 @@ def test_a_tab_whose_session_has_ended_is_cleared_and_its_draft_waits(with_users
     ada.box.press_sequentially("to be sent later")
     ada.page.request.get(f"{with_users.url}/logout")
     ada.page.evaluate("dispatchEvent(new Event('focus'))")
-    expect(ada.view.locator(".td-signed-out")).to_be_visible()
+    expect(ada.view.locator(".td-signed-out")).to_contain_text("signed out")
+    assert "connection" not in ada.view.locator("#tokendial").inner_text()
     ada.page.set_viewport_size(PHONE)
     expect(sign_in(ada.page, with_users.url, "ada", "pass").box).to_have_value("to be sent later")

@@ -1,7 +1,7 @@
 // Requests to the app, and whether it can be reached. See ui/rpc.py.
 import { account } from "./account.js";
 import { randomId, saved } from "./memory.js";
-import { t } from "./text.js";
+import { t, tError } from "./text.js";
 import { quotaHeaders } from "./zerogpu.js";
 
 const PROBE_MS = 1000;
@@ -116,5 +116,5 @@ export async function call(name, args = {}, { timeout } = {}) {
   const answer = JSON.parse(whole.data[0]);
   if ("result" in answer) return answer.result;
   if (answer.account_changed) account.end();
-  throw new Error(t(answer.error));
+  throw new Error(tError(answer.error));
 }

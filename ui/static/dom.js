@@ -4,7 +4,6 @@ import { t } from "./text.js";
 import { placeToasts, toast, undoable } from "./toasts.js";
 
 export { icon, toast, undoable };
-export const firstClick = (handler) => handler;
 
 const MAX_FILE_BYTES = 8_000_000;
 const PROPERTIES = new Set(["value", "checked"]);
@@ -41,7 +40,7 @@ export function iconButton(name, label, onclick, attributes = {}) {
 export const root = () => document.getElementById("tokendial");
 
 export function showTab(id) {
-  root().querySelector(`[role=tab][data-tab-id="${id}"]`)?.click();
+  root()?.querySelector(`[role=tab][data-tab-id="${id}"]`)?.click();
 }
 
 /** Wraps an action so that its failure is shown, not lost in the console. */
@@ -63,20 +62,14 @@ export function openDialog(title, ...children) {
     placeToasts();
     dialog.remove();
   });
-  dialog.addEventListener("mousedown", (event) => event.target === dialog && event.detail < 2 && dialog.close());
+  dialog.addEventListener("mousedown", (event) => {
+    if (event.target !== dialog) return;
+    event.preventDefault(); // the focus stays where it is, or goes back to the opener
+    if (event.detail < 2) dialog.close();
+  });
   root().appendChild(dialog).showModal();
   placeToasts();
   return dialog;
-}
-
-/** `window.confirm` is blocked in most iframes. */
-export function confirm(title, text, action) {
-  return new Promise((resolve) => {
-    const dialog = openDialog(title, h("p", text), h(".td-dialog-actions",
-      h("button.btn", { onclick: () => dialog.close() }, t("Cancel")),
-      h("button.btn.danger", { autofocus: true, onclick: () => dialog.close("yes") }, action)));
-    dialog.addEventListener("close", () => resolve(dialog.returnValue === "yes"));
-  });
 }
 
 export async function copy(text) {

@@ -14,12 +14,21 @@ let names = [];
  */
 const showing = {};
 
-/** @param {{ props: { controls: string[] }, trigger: (event: string) => void }} widget */
+/**
+ * @param {object} widget
+ * @param {{ controls: string[], texts: string[] }} widget.props A text box has the id `td-NAME`.
+ * @param {(event: string) => void} widget.trigger
+ */
 export function mount({ props, trigger }) {
   names = props.controls;
   for (const name of names) showing[name] = {};
   settings.on("change", () => trigger("submit"));
   trigger("submit");
+  document.addEventListener("input", (event) => {
+    const box = /** @type {HTMLTextAreaElement} */ (event.target);
+    const name = props.texts.find((text) => box.closest(`#td-${text}`));
+    if (name) edited(name, box.value);
+  });
 }
 
 /** One update for each control. */

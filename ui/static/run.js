@@ -1,6 +1,6 @@
 // Follows work that the server does for this visitor, across any cut. See ui/runs.py.
 import { askRoute, ConnectionLost, call, connection } from "./connection.js";
-import { t } from "./text.js";
+import { t, tError } from "./text.js";
 
 /** The server ends each answer after five seconds, so a longer silence is a dead connection. */
 const SILENCE_MS = 12_000;
@@ -53,7 +53,7 @@ export class Run {
         if (this.#stopping) await this.#tellToStop();
         for await (const frame of this.#frames()) {
           this.#offset += 1;
-          if (frame.error) throw new Error(t(frame.error));
+          if (frame.error) throw new Error(tError(frame.error));
           if (frame.end) return;
           if (frame.renew) call("renew", { run: this.id }).catch(() => {});
           else yield frame.patch;

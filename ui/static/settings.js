@@ -9,10 +9,13 @@ import { t } from "./text.js";
 const { model, system, calm } = tokendial.data;
 const FIRST = { model, system, thinking: true, start: "", schema: "" };
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
+const asStored = ({ stored, ...own }) => ({ ...own, stored: own });
+const REPLACED = "Your unsent settings were replaced.";
 
 class Settings extends Emitter {
   schema = tokendial.data.dials;
   // What differs from FIRST. `moved` has the controls that do not follow the model, as they show.
+  // `stored` is the same again, as it was when a reply last took it or gave it.
   #own = kept.get("setup") ?? { moved: {} };
 
   get model() {
@@ -29,11 +32,15 @@ class Settings extends Emitter {
 
   /** Whether it holds changes that no stored reply has. */
   get unsent() {
-    return Boolean(this.#own.unsent);
+    const onShow = (own) => [
+      Object.keys(FIRST).map((name) => own[name] ?? FIRST[name]),
+      this.schema.map((dial) => own.moved[dial.name] ?? this.#start(dial)),
+    ];
+    return !same(onShow(this.#own), onShow(this.#own.stored ?? { moved: {} }));
   }
 
   get value() {
-    const { moved, unsent, ...own } = this.#own;
+    const { moved, stored, ...own } = this.#own;
     return Object.freeze({ ...FIRST, ...own, dials: Object.freeze(this.dials()) });
   }
 
@@ -63,36 +70,51 @@ class Settings extends Emitter {
 
   /** Sets one dial from its control. */
   move(name, shown) {
-    this.#set({ ...this.#own, moved: { ...this.#own.moved, [name]: shown }, unsent: true });
+    this.#set({ ...this.#own, moved: { ...this.#own.moved, [name]: shown } });
   }
 
   /** Sets any of model, system, thinking, start, schema and dials (which replaces them all). */
   apply(wanted) {
-    this.#set({ ...this.#with(wanted), unsent: true });
+    this.#set(this.#with(wanted));
   }
 
-  /** Like `apply`, but if that overwrites unsent changes it says `words` and offers them back. */
-  replace(wanted, words, { unsent = true } = {}) {
-    const [before, value] = [this.#own, this.value];
-    this.#set({ ...this.#with(wanted), unsent });
-    if (before.unsent && !same(value, this.value)) undoable(words, () => this.#set(before));
+  /** Like `apply`, but it says `words` and offers back what it has overwritten. */
+  replace(wanted, words) {
+    this.#overwrite(this.#with(wanted), words);
   }
 
-  /** Takes over a whole setup. */
-  use(setup, options) {
-    this.replace({ ...FIRST, model: this.model, system: "", ...setup }, t("Your unsent settings were replaced."), options);
+  /** Takes over a whole setup. `stored` says that it is the open conversation's. */
+  use(setup, { stored = false } = {}) {
+    const own = this.#with({ ...FIRST, model: this.model, system: "", ...setup });
+    this.#overwrite(stored ? asStored(own) : own, this.unsent && t(REPLACED));
   }
 
   reset() {
-    const before = this.#own.moved;
-    if (!Object.keys(before).length) return;
-    this.#set({ ...this.#own, moved: {} });
-    undoable(t("The dials were reset."), () => this.#set({ ...this.#own, moved: before, unsent: true }));
+    this.#overwrite({ ...this.#own, moved: {} }, t("The dials were reset."));
   }
 
   /** Notes that a reply now keeps this setup. */
   sent(setup) {
-    if (setup.recommended || same(setup, this.value)) this.#set({ ...this.#own, unsent: false });
+    const { start, schema } = setup;
+    const whole = setup.recommended || same(setup, this.value);
+    this.#set(whole ? asStored(this.#own) : { ...this.#own, stored: { moved: {}, ...this.#own.stored, start, schema } });
+  }
+
+  /** A reply's start and its schema suit one question, so they stay with their conversation. */
+  leaveConversation() {
+    const { stored = { moved: {} } } = this.#own;
+    const sent = ["start", "schema"].filter((name) => this.#own[name] === stored[name]);
+    const cleared = Object.fromEntries(sent.map((name) => [name, ""]));
+    this.#set({ ...this.#own, ...cleared, stored: { ...stored, ...cleared } });
+  }
+
+  /** Taking back can be taken back too, if it overwrites something newer. */
+  #overwrite(own, words) {
+    const [before, value] = [this.#own, this.value];
+    this.#set(own);
+    const after = this.value;
+    if (!words || same(value, after)) return;
+    undoable(words, () => this.#overwrite({ ...before, stored: this.#own.stored }, !same(after, this.value) && t(REPLACED)));
   }
 
   #start({ name, kind, neutral }, info = this.info) {

@@ -1,9 +1,11 @@
 // What the page does on loading, whichever tab is first.
 import { chat } from "../chat/static/chat.js";
+import { resumeLab } from "../lab/static/lab.js";
 import { followLink } from "../lab/static/presets.js";
 import { connection } from "./connection.js";
-import { attempt } from "./dom.js";
+import { attempt, showTab } from "./dom.js";
 import { models } from "./models.js";
+import { kept } from "./tab-memory.js";
 import { t } from "./text.js";
 import { remark, takeBackLatest } from "./toasts.js";
 import { insist, whoami } from "./wire.js";
@@ -14,6 +16,8 @@ const QUIET_MS = 700;
 /** Resolves once the models are listed, and the tab is back as it was left. */
 export const started = (async () => {
   await attempt(() => insist(() => models.refresh()))();
+  showTab(kept.get("tab"));
+  resumeLab();
   await attempt(() => insist(() => chat.resume()))();
   await attempt(followLink)();
   await whoami;
@@ -22,6 +26,8 @@ export const started = (async () => {
 export function mount() {
   document.addEventListener("click", ignoreSecondClick, { capture: true });
   document.addEventListener("keydown", takeBackByKey);
+  document.addEventListener("beforeinput", acceptDecimalComma);
+  addEventListener("pagehide", rememberTab);
   connection.addEventListener("lost", sayLost);
   connection.addEventListener("back", () => models.refresh().catch(() => {}));
 }
@@ -40,6 +46,22 @@ function ignoreSecondClick(event) {
 /** @param {KeyboardEvent} event */
 function takeBackByKey(event) {
   if (event.altKey && event.code === "KeyZ" && takeBackLatest()) event.preventDefault();
+}
+
+/**
+ * A number box would drop the comma of "0,5", and then take 5.
+ * @param {InputEvent} event
+ */
+function acceptDecimalComma(event) {
+  const box = /** @type {HTMLInputElement} */ (event.target);
+  if (box.type !== "number" || Number.isInteger(Number(box.step)) || event.data !== ",") return;
+  event.preventDefault();
+  document.execCommand("insertText", false, "."); // a number box has no `setRangeText`
+}
+
+function rememberTab() {
+  const selected = document.querySelector("#td-tabs [role=tab][aria-selected=true]");
+  kept.set("tab", selected?.getAttribute("data-tab-id"));
 }
 
 function sayLost() {

@@ -56,6 +56,7 @@ export function undoable(text, takeBack) {
   undoers.set(note, undo);
   note.addEventListener("click", (event) => (event.target === button ? undo() : note.remove()));
   expire(note, UNDO_MS);
+  return note;
 }
 
 /** Presses the newest "Take back". Returns whether there was one. */

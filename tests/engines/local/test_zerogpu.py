@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, urlsplit
 import pytest
 
 from tests.support import venvs
+from tests.support.app import DEFAULTS
 from tests.support.models import SMALL
 from tokendial.core.dials import Sampling
 from tokendial.core.events import Token
@@ -43,7 +44,8 @@ def space(engine_options, tmp_path_factory):
     """What the script saw, and the calls that it made to the service."""
     folder = tmp_path_factory.mktemp("zerogpu")
     (folder / "cgroup").write_text("0::/\n")
-    options = {"model": [f"transformers:{SMALL}"], "device": "cpu", "dtype": "float32"}
+    options = DEFAULTS | {"model": [f"transformers:{SMALL}"], "engine": "transformers"}
+    options |= {"device": "cpu", "dtype": "float32", "store_conversations": False}
     with ThreadingHTTPServer(("127.0.0.1", 0), DeviceApi) as service:
         service.calls = []
         threading.Thread(target=service.serve_forever, args=[0.01], daemon=True).start()
@@ -80,7 +82,14 @@ def test_the_space_reports_first_and_each_call_is_charged_to_its_visitor(space):
     _, calls = space
     assert calls[0][0] == "/startup-report"
     visitors = [query["token"] for path, query in calls if path == "/schedule"]
-    assert visitors == ["batch", "cancel", "score", "spent", "again", "late"]
+    assert [*visitors[:5], visitors[-1]] == ["batch", "cancel", "score", "spent", "again", "late"]
+
+
+def test_on_the_page_each_call_carries_a_fresh_token_of_its_own_visitor(space):
+    seen, calls = space
+    *together, waited = [query["token"] for path, query in calls if path == "/schedule"][5:-1]
+    assert (sorted(together), waited) == (["ada-1", "bob-1"], "cyd-2")
+    assert set(seen["page"]) <= {"stop", "length"}
 
 
 def test_a_reply_can_be_stopped_or_run_out_of_time(space):

@@ -4,10 +4,14 @@ All of `spaces` is real but the two steps that need a GPU. It prints what it saw
 """
 
 import importlib
+import itertools
 import json
 import os
+import runpy
 import socket
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from types import SimpleNamespace
 
 import torch
@@ -18,9 +22,12 @@ from tokendial.core.errors import TokendialError
 from tokendial.core.events import Notice, Token
 from tokendial.core.messages import Message
 from tokendial.core.request import Request, Scoring
-from tokendial.engines.catalog import Catalog
 from tokendial.engines.local import zerogpu
-from tokendial.engines.options import CatalogOptions
+from tokendial.runtime import App
+from tokendial.settings import Settings
+
+# With the checkout on the path, `import spaces` would find our folder of that name.
+PageClient = runpy.run_path(Path(__file__).parents[2] / "support" / "page_client.py")["PageClient"]
 
 if not torch.version.cuda:  # `spaces` expects these of a CUDA build
     torch.version.cuda, torch._C._cuda_init, torch.cuda._is_in_bad_fork = "13.0", None, bool
@@ -43,8 +50,26 @@ def ids(stream):
     return [event.id for event in stream if isinstance(event, Token) and event.id is not None]
 
 
-catalog = Catalog(CatalogOptions.model_validate_json(sys.argv[1]))
-zerogpu.start(catalog)
+def on_the_page(name, text):
+    """Each of a tab's events carries a new token, as the hub gives them out."""
+    numbers = itertools.count(1)
+
+    def with_token(request):
+        if "/gradio_api/" in request.url:
+            request.headers["x-ip-token"] = f"{name}-{next(numbers)}"
+        return request
+
+    tab = PageClient(app.url, auth=with_token)
+    setup = {"dials": {"temperature": 0, "max_tokens": 6}}
+    run = tab.start("chat.reply", conversation="c" * 16, setup=setup, text=text)
+    for frame in tab.frames(run):
+        if frame.get("renew"):
+            tab("renew", run=run)
+    return tab("chat.open", conversation="c" * 16)["messages"][-1]["reply"]["finish"]
+
+
+app = App(Settings(**json.loads(sys.argv[1]))).start()
+catalog = app.catalog
 zerogpu.GATHER_SECONDS = 1
 seen = {"pid": os.getpid()}
 
@@ -78,8 +103,17 @@ except TokendialError as error:
 visit("again")
 seen["again"] = ids(ask("Name a fruit."))
 
+from tokendial.ui import event_contexts  # noqa: E402 - it comes with Gradio
+
+zerogpu.GATHER_SECONDS = 1  # both wait at once, from one address
+with ThreadPoolExecutor() as tabs:
+    seen["page"] = list(tabs.map(on_the_page, ["ada", "bob"], ["Name a fruit.", "Count."]))
+zerogpu.GATHER_SECONDS = event_contexts.FRESH_SECONDS = 0  # as after a long wait for the model
+seen["page"].append(on_the_page("cyd", "Hi"))
+
 visit("late")  # this one gets a new worker, which inherits the limit
 zerogpu.LONGEST_CALL = zerogpu.SET_UP_SECONDS
 *events, finish = ask("Hi")
 seen["late"] = [*(e.code for e in events if isinstance(e, Notice)), finish.reason]
 print(json.dumps(seen))
+app.close()

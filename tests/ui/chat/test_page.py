@@ -6,44 +6,21 @@ import shutil
 import sqlite3
 from contextlib import closing
 
-import gradio as gr
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.support.app import eventually, running
-from tests.support.browser import PHONE, ChatPage
+from tests.support.app import eventually
+from tests.support.browser import PHONE, ChatPage, type_into
 from tests.ui import parrot
-from tokendial.ui import rpc
+from tests.ui.chat.conftest import MODELS
 
-MODELS = ["parrot:grey", "parrot:slow", "dodo:last"]
+pytestmark = pytest.mark.usefixtures("parrots")
 WIRE = """async ([name, args]) => {
     const { call } = await tokendial.load("static/wire.js");
     return call(name, args).catch((error) => error.message);
 }"""
 CHAT_ID = 'async () => (await tokendial.load("chat/static/chat.js")).chat.id'
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _engines():
-    with parrot.installed():
-        yield
-
-
-@pytest.fixture(autouse=True)
-def _own_signal():
-    parrot.renew()
-
-
-@pytest.fixture(scope="module")
-def local(data_dir, _engines):
-    with running(data_dir, model=MODELS) as app:
-        yield app
-
-
-@pytest.fixture
-def chat(local, visit):
-    return visit(local.url, permissions=["clipboard-read", "clipboard-write"])
 
 
 def upload(chat, where, name, data):
@@ -81,11 +58,11 @@ def test_edit_retry_and_undo_keep_branches_across_a_reload(chat):
     chat.say("two")
     chat.box.press("ArrowUp")
     editor = chat.view.locator(".td-editor textarea")
-    editor.fill("three")
+    type_into(editor, "three")
     assert chat.reply_to(lambda: editor.press("Enter")) == "three"
     assert [turn.content for turn in parrot.requests[-1].messages] == ["one", "one", "three"]
 
-    chat.box.fill("half a thought")
+    type_into(chat.box, "half a thought")
     chat.reload()
     expect(chat.box).to_have_value("half a thought")
     expect(chat.dial("temperature")).to_have_value("1.5")
@@ -93,7 +70,7 @@ def test_edit_retry_and_undo_keep_branches_across_a_reload(chat):
     chat.button("Previous version").click()
     expect(chat.questions).to_have_text(["one", "two"])
 
-    chat.box.fill("")
+    type_into(chat.box, "")
     chat.button("Undo this exchange").click()
     expect(chat.box).to_have_value("two")
     expect(chat.questions).to_have_text(["one", "three"])
@@ -124,10 +101,10 @@ def test_the_selector_shows_progress_reasons_and_added_models(chat):
 
     chat.view.locator(".td-selector").click()
     adder = chat.dialog.get_by_label("Add a model")
-    adder.fill("emu:big")
+    type_into(adder, "emu:big")
     adder.press("Enter")
     expect(chat.dialog).to_contain_text("There is no engine 'emu'")
-    adder.fill("parrot:green")
+    type_into(adder, "parrot:green")
     adder.press("Enter")
     expect(chat.dialog).to_have_count(0)
     expect(chat.view.locator(".td-selector")).to_contain_text("green")
@@ -153,34 +130,8 @@ def test_a_reply_waits_fails_and_lets_one_read_meanwhile(chat):
     expect(chat.answer).to_contain_text("and more")
 
 
-def test_patches_that_gradio_merged_away_are_fetched_again(chat, monkeypatch):
-    numbered, swallowed = rpc._Channel.frame, []
-
-    def swallow_until_queued(channel, run, **content):
-        swallowed.append(frame := numbered(channel, run, **content))
-        return frame if any("queued" in each for each in swallowed) else gr.skip()
-
-    monkeypatch.setattr(rpc._Channel, "frame", swallow_until_queued)
-    chat.page.evaluate("void (window.requestAnimationFrame = () => 0)")  # as in a background tab
-    chat.send("one\n\ntwo<wait><queue>")
-    eventually(lambda: any("<p>two" in frame for frame in swallowed))
-    assert chat.replies.count() == 0
-    parrot.go_on.release()
-    expect(chat.answer.locator("p")).to_have_text(["one", "two"])
-    expect(chat.error).to_be_empty()
-    parrot.go_on.release()
-    chat.idle()
-
-
-def test_a_lost_connection_is_said_and_the_typed_text_survives(chat):
-    chat.page.context.set_offline(True)
-    chat.send("Anyone there?")
-    expect(chat.error).to_contain_text("The connection to the app was lost.")
-    expect(chat.box).to_have_value("Anyone there?")
-
-
 def test_keys_respect_composition_and_files_attach(chat):
-    chat.box.fill("ni")
+    type_into(chat.box, "ni")
     chat.box.dispatch_event("keydown", {"key": "Enter", "isComposing": True})
     chat.box.press("Shift+Enter")
     expect(chat.box).to_have_value("ni\n")
@@ -216,9 +167,9 @@ def test_each_of_several_files_is_attached_or_refused_and_every_remark_is_shown(
 
 def test_live_mode_answers_a_pause_and_gives_way(chat):
     chat.button("Live").click()
-    chat.box.fill(" ".join(map(str, range(900))))
+    type_into(chat.box, " ".join(map(str, range(900))))
     expect(chat.answer).to_contain_text("0 1 2")
-    chat.box.fill("enough")
+    type_into(chat.box, "enough")
     expect(chat.answer).to_have_text("enough")
     said = parrot.requests[-1].messages[1].content
     assert said.split() == chat.view.locator(".td-answer").first.inner_text().split()
@@ -234,10 +185,10 @@ def test_conversations_are_renamed_found_exported_imported_and_deleted(chat):
         chat.button("JSON").click()
     exported = download.value.path().read_text(encoding="utf-8")
     assert json.loads(exported)["conversations"][0]["messages"][1]["reply"]["model"] == MODELS[0]
-    chat.dialog.get_by_label("Title").fill("<b>Orchard</b>")
+    type_into(chat.dialog.get_by_label("Title"), "<b>Orchard</b>")
     chat.button("Rename").click()
     expect(chat.conversations).to_have_text(["pears", "<b>Orchard</b>"])
-    chat.view.get_by_label("Search conversations").fill("APPLE")
+    type_into(chat.view.get_by_label("Search conversations"), "APPLE")
     expect(chat.conversations).to_have_text(["<b>Orchard</b>"])
 
     upload(chat, ".td-sidebar", "saved.json", exported.replace("\n", "\r\n").encode("utf-16"))
@@ -245,7 +196,6 @@ def test_conversations_are_renamed_found_exported_imported_and_deleted(chat):
     expect(chat.questions).to_have_text(["apples"])
     chat.button("Rename, export or delete: apples").click()
     chat.button("Delete").click()
-    chat.dialog.get_by_role("button", name="Delete").click()
     expect(chat.conversations).to_have_text(["<b>Orchard</b>"])
 
 
@@ -288,6 +238,7 @@ def test_a_kill_in_mid_reply_loses_nothing_that_was_saved(local, chat, start_app
     later = visit(start_app(model=MODELS, data_dir=tmp_path).url)
     later.page.evaluate("items => Object.assign(localStorage, items)", remembered)
     later.reload()
+    later.conversations.click()
     expect(later.answer).to_have_text("so far so good")
     expect(later.replies.last).to_contain_text("the app stopped during this reply")
 
@@ -360,6 +311,6 @@ def test_an_owners_demo_in_chinese_in_an_iframe_without_storage(start_app, new_p
 
     chat.view.locator(".td-selector").click()
     expect(chat.dialog.locator("input")).to_have_count(0)
-    assert "shared" in page.frames[1].evaluate(WIRE, ["add_model", {"model": "parrot:green"}])
+    assert "是共享的" in page.frames[1].evaluate(WIRE, ["add_model", {"model": "parrot:green"}])
     assert len(app.catalog.listings()) == 1
     assert "只能在运行本应用的电脑上" in page.frames[1].evaluate(WIRE, ["chat.adopt", {}])

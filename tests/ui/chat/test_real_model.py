@@ -10,7 +10,9 @@ from playwright.sync_api import expect
 from websockets.sync.client import connect
 
 from tests.support.app import eventually
+from tests.support.browser import type_into
 from tests.support.models import SMALL
+from tokendial.ui import runs
 
 STORY = "Tell me a very long story about a dragon."
 
@@ -82,7 +84,6 @@ def test_chat_slide_stop_switch_and_reset_while_programs_stream(start_app, visit
             chat.send(STORY)
             expect(chat.replies).to_have_count(4)
             chat.button("Reset").click()
-            chat.dialog.get_by_role("button", name="Reset").click()
             expect(chat.replies).to_have_count(0)
             expect(chat.conversations).to_have_count(0)
             assert app.catalog.admission.streams(f"transformers:{SMALL}") == 0
@@ -115,12 +116,12 @@ def test_a_cut_reply_continues_and_shows_its_prompt_and_tokens(app, visit):
     chat.button("Tokens").click()
 
     chat.unfold("Shape of the reply")
-    chat.view.get_by_label("Start the reply with").fill("Bananas")
+    type_into(chat.view.get_by_label("Start the reply with"), "Bananas")
     assert chat.retry().startswith("Bananas")
-    chat.view.get_by_label("Start the reply with").fill("")
+    type_into(chat.view.get_by_label("Start the reply with"), "")
     chat.set_dials(max_tokens=40)
     schema = {"type": "array", "items": {"enum": ["red", "blue"]}, "minItems": 2, "maxItems": 2}
-    chat.view.get_by_label("JSON schema").fill(json.dumps(schema))
+    type_into(chat.view.get_by_label("JSON schema"), json.dumps(schema))
     chat.retry()
     assert len(json.loads(chat.answer.locator("code").inner_text())) == 2
 
@@ -132,7 +133,7 @@ def test_bad_input_is_explained_and_the_typed_text_survives(app, visit):
     expect(chat.box).to_have_value(too_long)
     chat.set_dials(seed="lucky")
     chat.send("Hello")
-    expect(chat.error).to_contain_text("seed")
+    expect(chat.error).to_contain_text("Seed")
     expect(chat.box).to_have_value("Hello")
     assert chat.conversations.count() == 0
 
@@ -144,7 +145,9 @@ def test_bad_input_is_explained_and_the_typed_text_survives(app, visit):
     expect(chat.replies.last).to_contain_text("Oldest messages that the model did not see")
 
 
-def test_closing_the_tab_frees_the_model_and_keeps_the_partial_reply(app, visit):
+def test_closing_the_tab_frees_the_model_and_keeps_the_partial_reply(app, visit, monkeypatch):
+    monkeypatch.setattr(runs, "ABANDONED_SECONDS", 2)
+    monkeypatch.setattr(runs, "FOLLOW_SECONDS", 0.2)
     chat, outcomes = visit(app.url), []
     chat.unfold("Stops and bias")
     chat.dial("ignore_eos").check()
@@ -182,7 +185,7 @@ def test_the_owners_prompt_and_live_typing_are_read_ahead(start_app, visit):
     assert primed.prompt_tokens > 70
     chat.set_dials(max_tokens=4)
     chat.button("Live").click()
-    assert chat.reply_to(lambda: chat.box.fill("What is a neap tide?"))
+    assert chat.reply_to(lambda: type_into(chat.box, "What is a neap tide?"))
     _, listened, answered = (outcome.usage for outcome in outcomes)
     assert (listened.completion_tokens, listened.cached_tokens > 70) == (0, True)
     assert answered.completion_tokens == 4

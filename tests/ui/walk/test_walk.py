@@ -25,7 +25,8 @@ def test_the_screen_the_database_and_the_engine_agree_after_every_step(
         app = start_app(model=MODELS)
         with Cable(app.url) as cable:
             database = app.settings.data_dir / "conversations.sqlite"
-            walker = Walker(seed, visit(cable.url, reduced_motion="reduce"), cable, witness, database)
+            chat = visit(cable.url, reduced_motion="reduce")
+            walker = Walker(seed, chat, cable, witness, database)
             try:
                 for _ in range(STEPS):
                     walker.step()

@@ -4,14 +4,15 @@
 // "refreshed" (it was read again), "stored" (the list of conversations changed), "failed", and
 // "taken" and "returned" (text for the composer, and text that it may let go again).
 import { connection } from "../../static/connection.js";
-import { toast, undoable } from "../../static/dom.js";
+import { toast } from "../../static/dom.js";
 import { Emitter } from "../../static/emitter.js";
 import { randomId, saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
-import { call, rejoin, stream } from "../../static/wire.js";
+import { call, insist, rejoin, stream } from "../../static/wire.js";
+import { offerBack, offeredBeforeReload } from "./deletions.js";
 import { edits, outbox } from "./unsent.js";
 import { EMPTY, withEarlier, withLatest, withNew } from "./view.js";
 
@@ -25,7 +26,7 @@ class Chat extends Emitter {
   /** A message that was sent, and that the engine has not accepted yet. */
   pending = null;
   showsTokens = kept.get("tokens") ?? saved.get("tokens") ?? false;
-  live = false;
+  live = kept.get("live") ?? false;
   #view = EMPTY;
   #run = null;
   #following = new Map(); // run id -> the run, in this conversation or in one that was left
@@ -67,6 +68,7 @@ class Chat extends Emitter {
     const id = own ?? saved.get("conversation");
     if (id) await this.open(id, { restore: !own });
     for (const [run, ask] of sent) if (!this.#following.has(run)) this.#read(rejoin(run), ask.conversation);
+    for (const deletion of offeredBeforeReload()) this.#offerBack(deletion);
   }
 
   async open(id, { restore = true } = {}) {
@@ -81,7 +83,7 @@ class Chat extends Emitter {
 
   startNew() {
     this.#opening += 1;
-    if (this.messages.length && !settings.unsent) settings.use({ ...settings.value, start: "" }, { unsent: false });
+    settings.leaveConversation();
     this.#switchTo(randomId(), EMPTY);
   }
 
@@ -115,7 +117,7 @@ class Chat extends Emitter {
       const { receipt } = await this.ask("delete", { conversation: id, updated: seen });
       if (id === this.id) this.startNew();
       const words = title ? t("“{title}” was deleted.", { title }) : t("The conversation was deleted.");
-      undoable(words, () => this.#putBack(receipt, wasOpen));
+      this.#offerBack({ words, receipt, show: wasOpen });
     } finally {
       this.#changed(id);
     }
@@ -146,7 +148,7 @@ class Chat extends Emitter {
       while (view && this.earlier && !this.messages.some(({ id }) => id === message)) {
         if (!(await this.#addEarlier())) break;
       }
-      if (view && !settings.unsent) this.#restore(view.settings);
+      if (view) this.#restore(view.settings);
     });
   }
 
@@ -165,10 +167,7 @@ class Chat extends Emitter {
         const { taken, receipt, ...view } = await this.ask("undo", { message: question.id, seen, count: this.#count });
         if (id === this.id) this.#take(view);
         this.emit("taken", taken);
-        undoable(t("The exchange was undone."), async () => {
-          await this.#putBack(receipt, true);
-          this.emit("returned", taken);
-        });
+        this.#offerBack({ words: t("The exchange was undone."), receipt, show: true, taken });
       } finally {
         this.#changed(id);
       }
@@ -303,8 +302,13 @@ class Chat extends Emitter {
     return true;
   }
 
-  async #putBack(receipt, show) {
-    const { conversation } = await this.ask("restore", { receipt });
+  #offerBack(deletion) {
+    offerBack(deletion, () => this.#putBack(deletion));
+  }
+
+  async #putBack({ receipt, show, taken }) {
+    const { conversation } = await insist(() => this.ask("restore", { receipt }));
+    if (taken) this.emit("returned", taken);
     this.#changed(conversation);
     if (show && conversation !== this.id) await this.open(conversation, { restore: !settings.unsent });
   }
@@ -320,7 +324,7 @@ class Chat extends Emitter {
       const names = { gone: setup.model, name: models.find(settings.model)?.name };
       this.emit("failed", t("This conversation used {gone}, which is no longer offered. {name} will answer.", names));
     }
-    settings.use({ ...settings.value, start: "", ...setup }, { unsent: false });
+    settings.use({ ...settings.value, start: "", schema: "", ...setup }, { stored: true });
   }
 
   #show(view) {

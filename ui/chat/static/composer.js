@@ -1,5 +1,5 @@
 // Where the visitor types: the text, attached files, send and stop, and the context meter.
-import { fill, h, icon, iconButton, isEnter, readFile, toast } from "../../static/dom.js";
+import { fill, h, icon, iconButton, isEnter, readFile, toast, undoable } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
@@ -77,10 +77,11 @@ export class Composer {
 
   #busyChanged() {
     const hadFocus = [this.#send, this.#stop].includes(document.activeElement);
+    const sentEdit = this.#stop.hidden && chat.pending?.edits;
     this.#send.hidden = chat.busy;
     this.#stop.hidden = !chat.busy;
     if (chat.busy) fill(this.#error);
-    if (hadFocus) this.focus();
+    if (hadFocus || sentEdit) this.focus();
     this.#changed();
   }
 
@@ -97,7 +98,7 @@ export class Composer {
   #letGo({ text, attachments }) {
     const { value } = this.input;
     if (value === text || value.startsWith(`${text}\n`)) this.input.value = value.slice(text.length + 1);
-    this.#setAttachments(this.#attachments.filter((file) => !attachments.includes(file)));
+    this.#setAttachments(this.#attachments.filter((file) => !attachments.some(({ name, text }) => name === file.name && text === file.text)));
   }
 
   #takeFiles(event, { files, types }) {
@@ -127,7 +128,11 @@ export class Composer {
 
   #setAttachments(attachments) {
     this.#attachments = kept.set("attachments", attachments);
-    const without = (file) => () => this.#setAttachments(attachments.filter((other) => other !== file));
+    const without = (file) => () => {
+      this.#setAttachments(attachments.filter((other) => other !== file));
+      this.focus();
+      undoable(t("{name} was removed.", file), () => this.#setAttachments([...this.#attachments, file]));
+    };
     fill(this.#chips, attachments.map((file) => h("span.td-chip", icon("file"), h("span", file.name),
       iconButton("close", t("Remove {name}", file), without(file)))));
     this.#changed();
@@ -142,7 +147,7 @@ function contextMeter() {
 
   function draw() {
     const limit = models.find(settings.model)?.info?.context ?? lastReply()?.context;
-    element.hidden = !limit;
+    element.hidden = !limit || (chat.messages.length > 0 && !lastReply()); // nothing has counted an import
     if (!limit) return;
     words.textContent = `${used.toLocaleString()} / ${limit.toLocaleString()}`;
     element.title = t("{used} of the context's {limit} tokens are used.", { used, limit });

@@ -1,6 +1,7 @@
 // Live mode: a pause in typing sends the message, and typing talks over the model.
 import { h, icon } from "../../static/dom.js";
 import { settings } from "../../static/settings.js";
+import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
 
@@ -9,18 +10,22 @@ const READ_AHEAD = 500;
 
 export function liveSwitch(composer) {
   const { input } = composer;
-  const button = h("button.btn.quiet", { "aria-pressed": false, onclick: toggle }, icon("live"), t("Live"));
+  const button = h("button.btn.quiet", { onclick: toggle }, icon("live"), t("Live"));
   button.title = t("Type without pressing Enter, and talk over the model");
   const placeholder = input.placeholder;
   let pause;
   let reading = null;
 
   function toggle() {
-    chat.live = !chat.live;
+    chat.live = kept.set("live", !chat.live);
+    draw();
+    composer.focus();
+  }
+
+  function draw() {
     clearTimeout(pause);
     button.setAttribute("aria-pressed", chat.live);
     input.placeholder = chat.live ? t("Just type. The model answers when you pause.") : placeholder;
-    composer.focus();
   }
 
   function heard(event) {
@@ -46,5 +51,7 @@ export function liveSwitch(composer) {
 
   input.addEventListener("input", heard);
   input.addEventListener("compositionend", heard);
+  chat.on("opened", () => clearTimeout(pause)); // the words were meant for the one that was left
+  draw();
   return button;
 }

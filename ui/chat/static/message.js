@@ -1,7 +1,7 @@
 // One message: the visitor's as plain text, the model's as Markdown or tokens, each with its buttons.
 import { attempt, copy, fill, h, icon, iconButton, isEnter } from "../../static/dom.js";
 import { models } from "../../static/models.js";
-import { t } from "../../static/text.js";
+import { t, tError } from "../../static/text.js";
 import { chat } from "./chat.js";
 import { Prose } from "./prose.js";
 import { showPrompt } from "./provenance.js";
@@ -150,12 +150,12 @@ function notes(message) {
   const { reply } = message;
   if (!reply) return null;
   const dropped = "The context is full. Oldest messages that the model did not see: {n}.";
-  const ending = reply.finish === "error" ? reply.error : ENDINGS[reply.finish];
+  const ending = reply.finish === "error" ? tError(reply.error) : t(ENDINGS[reply.finish]);
   const full = reply.finish === "context" || (reply.context && reply.prompt_tokens + reply.completion_tokens >= reply.context);
   const resume = !full && canBranch(message) && h("button.td-link", { onclick: () => chat.branch(message) }, t("Continue"));
   return [
     reply.dropped_messages > 0 && h("p.td-note", t(dropped, { n: reply.dropped_messages })),
     reply.notices.map((notice) => h("p.td-note", t(notice))),
-    ending && h(reply.error ? "p.td-note.td-bad" : "p.td-note", t(ending), " ", resume),
+    ending && h(reply.error ? "p.td-note.td-bad" : "p.td-note", ending, " ", resume),
   ];
 }

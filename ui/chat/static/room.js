@@ -33,8 +33,10 @@ export async function mount({ element }) {
     scrim());
   fill(element, room);
   listenForShortcuts(room);
-  chat.on("opened", () => composer.focus());
+  // A conversation may arrive after the visitor has moved on to something else.
+  chat.on("opened", () => document.activeElement.closest("#td-settings, .td-message") || composer.focus());
   await started;
+  prime();
   room.dataset.ready = "";
   if (window.top === window && document.activeElement === document.body) composer.focus(); // in an iframe, focus would scroll its parent
 }

@@ -39,6 +39,7 @@ export function listenForShortcuts(room) {
   document.addEventListener("keydown", (event) => {
     const elsewhere = !room.offsetParent || document.querySelector("dialog[open]");
     if (elsewhere || event.isComposing || event.defaultPrevented || !event.key) return;
+    if (event.key === "Escape" && event.target.type === "search" && event.target.value) return; // it clears the box
     const held = [(event.ctrlKey || event.metaKey) && "mod", event.shiftKey && "shift"];
     const name = [...held.filter(Boolean), event.key.toLowerCase()].join("+");
     if (!Object.hasOwn(actions, name)) return;

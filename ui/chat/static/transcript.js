@@ -21,10 +21,13 @@ export class Transcript {
   #fetching = false;
   #column = h(".td-column", this.#welcome, this.#more, this.#list, this.#pending, this.#status);
   #scroller = h("section.td-scroller", { tabindex: 0, "aria-label": t("Conversation") }, this.#column);
-  #jump = iconButton("down", t("Go to the latest message"), () => this.#follow(), { hidden: true });
+  #jump = iconButton("down", t("Go to the latest message"), () => {
+    this.#scroller.focus({ preventScroll: true });
+    this.#follow();
+  }, { hidden: true });
   #following = true;
   #top = 0;
-  element = h(".td-transcript", this.#scroller, this.#jump, this.#announcer);
+  element = h(".td-transcript", this.#jump, this.#scroller, this.#announcer);
 
   constructor() {
     chat.on("messages", () => this.#draw());
