@@ -3,6 +3,7 @@
 import json
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import torch
@@ -125,12 +126,17 @@ def folder_logits(folder, ids):
 
 def gguf_logits(path, ids):
     """From llama-cpp-python's own loop, with an f32 cache."""
-    from llama_cpp import Llama
+    from llama_cpp import Llama, llama_cpp
 
+    from tokendial.engines.libllama import has_amx_kernels
+
+    params = llama_cpp.llama_model_default_params()
+    params.use_extra_bufts = not has_amx_kernels()  # which `Llama` has no argument for
     threads = {"n_threads": 1, "n_threads_batch": 1}
-    model = Llama(
-        str(path), n_ctx=512, logits_all=True, type_k=0, type_v=0, verbose=False, **threads
-    )
+    with mock.patch.object(llama_cpp, "llama_model_default_params", return_value=params):
+        model = Llama(
+            str(path), n_ctx=512, logits_all=True, type_k=0, type_v=0, verbose=False, **threads
+        )
     try:
         model.eval(ids)
         return np.array(model.scores[: len(ids)])

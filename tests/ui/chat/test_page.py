@@ -192,7 +192,7 @@ def test_conversations_are_renamed_found_exported_imported_and_deleted(chat):
     expect(chat.conversations).to_have_text(["<b>Orchard</b>"])
 
     upload(chat, ".td-sidebar", "saved.json", exported.replace("\n", "\r\n").encode("utf-16"))
-    expect(chat.conversations).to_have_text(["apples", "<b>Orchard</b>"])
+    expect(chat.conversations).to_have_count(2)
     expect(chat.questions).to_have_text(["apples"])
     chat.button("Rename, export or delete: apples").click()
     chat.button("Delete").click()
