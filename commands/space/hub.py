@@ -183,11 +183,16 @@ class Hub:
         return "\n".join([verdict.strip(), *tail, f"See {self.page(space)}"])
 
     def _size(self, name: str, file: str) -> int:
-        """A mirror may list no sizes. Only those of weights matter."""
+        """A mirror may list no sizes, and files that it lacks. Only those of weights matter."""
         if not file.lower().endswith((".safetensors", ".bin", ".gguf")):
             return 0
         url = hf_hub_url(name, file, endpoint=self._space.endpoint)
-        return self._space.get_hf_file_metadata(url=url).size or 0
+        try:
+            return self._space.get_hf_file_metadata(url=url).size or 0
+        except errors.HfHubHTTPError as error:
+            if error.response.status_code != 404:
+                raise
+            return 0
 
     def _commit(
         self, name: str, kind: str, files: Mapping[str, bytes | Path], replacing: tuple[str, ...]
