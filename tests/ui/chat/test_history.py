@@ -8,16 +8,8 @@ from dataclasses import replace
 import pytest
 
 from tests.storage.conversations.test_paging import talk
-from tests.support.app import running
 from tests.support.page_client import PageClient, Refused
-from tests.ui import parrot
 from tokendial.storage.conversations import exchange
-
-
-@pytest.fixture(scope="module")
-def local(data_dir):
-    with parrot.installed(), running(data_dir, model=["parrot:grey"]) as app:
-        yield app
 
 
 @pytest.fixture

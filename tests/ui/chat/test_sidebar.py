@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 
 from tests.storage.conversations.test_paging import talk
 from tests.support.app import running
-from tests.support.browser import ChatPage, type_into
+from tests.support.browser import type_into
 from tests.support.keys import Keys
 from tests.support.page_client import PageClient
 from tests.ui import parrot
@@ -23,12 +23,6 @@ SECRET = """async () => (await tokendial.load("static/memory.js")).saved.get("vi
 def local(data_dir):
     with parrot.installed(), running(data_dir, model=["parrot:grey"], keep_days=1) as app:
         yield app
-
-
-def second_tab(chat):
-    page = chat.page.context.new_page()
-    page.goto(chat.page.url)
-    return ChatPage(page).ready()
 
 
 def elsewhere(chat):
@@ -110,7 +104,7 @@ def test_every_control_works_by_keyboard_alone(local, visit):
 def test_what_one_tab_does_shows_in_the_other(local, visit):
     import_text(chat := visit(local.url), titled("apples", "pears"))
     expect(chat.questions).to_have_count(1)
-    other = second_tab(chat)
+    other = chat.second_tab()
     menu(chat, "apples").click()
     type_into(chat.dialog.get_by_label("Title"), "plums")
     chat.button("Rename").click()

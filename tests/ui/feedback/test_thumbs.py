@@ -11,7 +11,7 @@ from tests.support.app import running
 from tests.support.browser import type_into
 from tests.support.page_client import PageClient, Refused
 from tests.ui import parrot
-from tests.ui.chat.test_sidebar import come_back, elsewhere, import_text, second_tab
+from tests.ui.chat.test_sidebar import come_back, elsewhere, import_text
 from tokendial.storage.conversations import exchange
 from tokendial.storage.conversations.store import FILE, Store
 from tokendial.storage.database import Database
@@ -34,7 +34,7 @@ def test_only_a_reply_from_here_has_thumbs_and_they_follow_other_browsers(local,
     expect(chat.replies.last.locator("[data-rating]")).to_have_count(2)
     expect(chat.replies.first.locator("[data-rating]")).to_have_count(0)
 
-    tab, other = second_tab(chat), elsewhere(chat)
+    tab, other = chat.second_tab(), elsewhere(chat)
     chat.button("Good reply").click()
     type_into(chat.dialog.get_by_label("Comment"), "Fine")
     chat.button("Send feedback").click()

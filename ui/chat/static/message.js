@@ -1,4 +1,5 @@
 // One message: the visitor's as plain text, the model's as Markdown or tokens, each with its buttons.
+import { isUsable } from "../../models/static/engines.js";
 import { attempt, copy, fill, h, icon, iconButton, isEnter } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { t, tError } from "../../static/text.js";
@@ -21,7 +22,7 @@ export const messageFor = ({ role }) => (role === "user" ? new Question() : new 
 /** Whether the model that wrote a reply can go on from a part of it. */
 export function canBranch({ reply }) {
   const model = models.find(reply?.model);
-  return Boolean(model) && !["unavailable", "building"].includes(model.state) && !model.info?.why_not.reply_start;
+  return Boolean(model) && isUsable(model) && !model.info?.why_not.reply_start;
 }
 
 export function bubble({ text, attachments = [] }) {

@@ -1,4 +1,5 @@
 // A model, a system prompt and dials, for one experiment. It follows the chat's until it is edited.
+import { isUsable } from "../../models/static/engines.js";
 import { fill, h, iconButton, undoable } from "../../static/dom.js";
 import { Emitter } from "../../static/emitter.js";
 import { models } from "../../static/models.js";
@@ -104,7 +105,7 @@ export class Setup extends Emitter {
     const { model, dials, thinking } = this.value;
     const whyNot = this.info?.why_not ?? {};
     const focused = this.#body.contains(document.activeElement) && document.activeElement;
-    const usable = models.list.filter(({ state }) => !["unavailable", "building"].includes(state)).map(({ id }) => id);
+    const usable = models.list.filter(isUsable).map(({ id }) => id);
     const offered = usable.includes(model) ? usable : [model, ...usable];
     const on = Object.keys(dials).filter((name) => dials[name] != null && dialOf(name));
     const shown = [...new Set(["temperature", ...on])].filter((name) => dialOf(name).slider || !this.elsewhere().includes(name));
