@@ -1,6 +1,7 @@
 """A reply belongs to the server, and any tab of its owner follows it from an offset."""
 
 import secrets
+from contextlib import closing
 
 import pytest
 
@@ -89,6 +90,16 @@ def test_a_reply_runs_while_it_is_followed_and_stops_once_it_is_not(app, tab, mo
     assert last_reply(tab)["reply"]["finish"] is None
     eventually(lambda: last_reply(tab)["reply"]["finish"] == "cancelled")
     assert last_reply(tab)["text"] == "so far"
+    assert app.catalog.admission.streams("parrot:grey") == 0
+
+
+def test_a_queued_reply_that_nobody_follows_gives_up_its_place(app, tab, monkeypatch):
+    monkeypatch.setattr(runs, "ABANDONED_SECONDS", 1.5)
+    run = tab.start("chat.reply", conversation=CHAT, setup={}, text="<queue>never")
+    with closing(tab.frames(run)) as frames:
+        assert {"queued": 3} in (frame["patch"].get("status") for frame in frames)
+    eventually(lambda: last_reply(tab)["reply"]["finish"] == "cancelled")
+    assert last_reply(tab)["text"] == ""
     assert app.catalog.admission.streams("parrot:grey") == 0
 
 

@@ -39,6 +39,8 @@ def test_a_reload_and_a_second_tab_rejoin_a_reply_in_the_queue_and_in_mid_flow(c
         expect(tab.replies).to_contain_text("Stopped.")
         expect(tab.answer).to_have_text("one two")
     assert len(parrot.requests) == asked + 1
+    other.button("Copy").click()
+    assert other.page.evaluate("navigator.clipboard.readText()") == "one two"
 
 
 def test_a_reload_while_the_model_loads_keeps_the_message(start_app, parrots, visit):
