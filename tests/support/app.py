@@ -5,14 +5,17 @@
 """
 
 import tempfile
+import threading
 import time
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
 from tests.support.models import SMALL
 from tokendial.app import App
+from tokendial.engines.local.scheduler import Scheduler
 from tokendial.settings import Settings
 
 DEFAULTS = {
@@ -61,6 +64,22 @@ def app(data_dir):
 def start_app(data_dir):
     with ExitStack() as apps:
         yield lambda **settings: apps.enter_context(running(data_dir, **settings))
+
+
+@contextmanager
+def models_paused():
+    """No reply can end within the block, however slowly the test makes its way to Stop."""
+    resumed, step = threading.Event(), Scheduler.step
+
+    def wait_and_step(scheduler):
+        resumed.wait()
+        return step(scheduler)
+
+    with mock.patch.object(Scheduler, "step", wait_and_step):
+        try:
+            yield
+        finally:
+            resumed.set()
 
 
 def eventually(condition, seconds=60):

@@ -4,6 +4,7 @@ import json
 
 from playwright.sync_api import expect
 
+from tests.support.app import models_paused
 from tests.ui.keyboard.chat_tab import use_the_lens
 
 
@@ -84,8 +85,9 @@ def playground(chat, keys, bench):
 
 def sweep(chat, keys, bench):
     for recipe in ("My model repeats itself", "My model is dull, or rambles"):
-        keys.press(chat.button(recipe))
-        keys.press(bench.get_by_role("button", name="Stop"))
+        with models_paused():
+            keys.press(chat.button(recipe))
+            keys.press(bench.get_by_role("button", name="Stop"))
         expect(chat.button("Run the sweep")).to_be_visible()
     keys.type(bench.get_by_role("textbox", name="Prompt"), "Name a tree.")
     keys.press(bench.get_by_label("Vary"), "End", "Home")
