@@ -1,6 +1,8 @@
 """What a model says about itself."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from tokendial.core.dials import Sampling
 
@@ -15,6 +17,10 @@ class ModelCard:
     context: int | None = None
     """The longest sequence it was trained for."""
     chat_template: str | None = None
+    tool_template: str | None = None
+    """The template named `tool_use`, where the model has another for conversations with tools."""
+    response_template: Mapping[str, Any] | None = None
+    """How to read its replies, in the notation of transformers."""
     end_ids: frozenset[int] = frozenset()
     """The end tokens that its tokenizer and its generation config name."""
     recommended: Sampling = field(default_factory=Sampling)

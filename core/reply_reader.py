@@ -35,19 +35,26 @@ class ReplyReader:
 
     @property
     def reason(self) -> FinishReason:
-        """The finish reason of a reply that ended by itself. Ask after `flush`."""
-        return "tool_calls" if self._calls and self._calls.count else "stop"
+        """The finish reason of a reply that ended by itself, within a call or not."""
+        calls = self._calls
+        return "tool_calls" if calls and calls.count and calls.whole == calls.count else "stop"
+
+    @property
+    def in_thought(self) -> bool:
+        """Whether the model is thinking, at a place where its thought could be closed."""
+        return bool(self._splitter and self._splitter.in_thought)
 
     def feed(self, text: str, *, forced: bool = False) -> Token:
         """Stop strings do not apply to a forced start."""
         return self._sort(text if forced else self._stops.feed(text), last=False)
 
-    def flush(self) -> Token | None:
+    def flush(self, *, cut_off: bool = False) -> Token | None:
         """Whatever was still held back when the reply ended."""
-        token = self._sort(self._stops.flush(), last=True)
+        whole = not cut_off and self.stop is None
+        token = self._sort(self._stops.flush(), last=True, whole=whole)
         return token if token.text or token.reasoning or token.calls else None
 
-    def _sort(self, text: str, *, last: bool) -> Token:
+    def _sort(self, text: str, *, last: bool, whole: bool = True) -> Token:
         reasoning = ""
         calls: tuple[ToolCallDelta, ...] = ()
         if self._splitter:

@@ -34,6 +34,8 @@ class Request:
     """How the reply must begin. Ids replay a reply exactly; text may be tokenised differently."""
     template_options: Mapping[str, Any] = field(default_factory=dict)
     """Variables for the chat template, such as `enable_thinking`."""
+    thinking_budget: int | None = None
+    """The most tokens that the model may think for. Then its thought is closed, and it answers."""
     prompt_format: str | None = None
     """A built-in format to use in place of the model's own, such as `alpaca`."""
     overflow: Literal["refuse", "drop_oldest"] = "refuse"
@@ -71,6 +73,10 @@ class Request:
                 raise InvalidRequest("A prompt is text, Messages or token ids.", "prompt")
         if self.logprobs is not None and not 0 <= self.logprobs <= MAX_ALTERNATIVES:
             raise InvalidRequest(f"logprobs is between 0 and {MAX_ALTERNATIVES}.", "logprobs")
+        if (budget := self.thinking_budget) is not None and (type(budget) is not int or budget < 0):
+            raise InvalidRequest(
+                "thinking_budget is a number of tokens, from 0.", "thinking_budget"
+            )
         if self.tool_choice == "required" and not self.tools:
             raise InvalidRequest("A tool call is required, but no tools are given.", "tool_choice")
         texts = (name for name in ("prompt", "reply_start") if isinstance(getattr(self, name), str))

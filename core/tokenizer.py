@@ -4,6 +4,7 @@ import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
+from types import MappingProxyType
 
 from tokendial.core.vocabulary import VocabularySearch
 
@@ -15,6 +16,8 @@ class Tokenizer(ABC):
     """The bytes of every token id, one for each logit. A control token's are its name."""
     controls: Mapping[str, int]
     """The special tokens, such as `<|im_end|>`, by name."""
+    added: Mapping[str, int] = MappingProxyType({})
+    """Tokens such as `<think>` that are found in any text, although they are not special."""
     bos: int | None
     eos: int | None
     adds_bos: bool

@@ -25,6 +25,7 @@ Feature = Literal[
     "prefill_only",
     "json_schema",
     "tools",
+    "thinking_budget",
 ]
 FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 # What an engine that declares nothing is taken to honour. These never grow: an engine that was
@@ -63,7 +64,13 @@ class EngineInfo:
     """The model's recommended settings, used for dials that a request leaves unset."""
     prompt_format: str = ""
     thinking_switch: bool = False
-    """Whether its template reads `enable_thinking`."""
+    """Whether `enable_thinking` among the template's options turns thinking on and off."""
+    thinks: bool = False
+    """Whether its template knows of thinking at all."""
+    thinks_by_default: bool = True
+    """Where that switch stands if a request leaves it alone."""
+    efforts: tuple[str, ...] = ()
+    """The values that its template takes for `reasoning_effort`, the lowest first."""
     end_ids: frozenset[int] = frozenset()
     """The tokens that end a chat reply, where the engine's tokenizer is ours to see."""
     memory: int = 0
@@ -170,6 +177,7 @@ def _features_of(request: Request) -> list[Feature]:
         "prefill_only": request.prefill_only,
         "json_schema": request.json_schema is not None,
         "tools": request.tools,
+        "thinking_budget": request.thinking_budget is not None,
     }
     return [feature for feature, value in used.items() if value]
 

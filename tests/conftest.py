@@ -8,7 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.models import SMALL
-from tokendial.engines import open_engine
+from tokendial.engines import llama_source, open_engine
+from tokendial.engines.progress import silent
 
 pytest_plugins = ["tests.support.app", "tests.support.skips", "tests.support.tiers"]
 
@@ -53,6 +54,12 @@ def tiny_llama(tmp_path_factory):
 
     model = tiny_model(hidden_size=256, intermediate_size=256, vocab_size=1000)
     return save(model, tmp_path_factory.mktemp("tiny-llama"))
+
+
+@pytest.fixture(scope="session")
+def llama_cpp_source():
+    """llama.cpp's chat templates, vocabularies and converter. The project keeps none of it."""
+    return llama_source.fetch(silent)
 
 
 @pytest.fixture(scope="session")

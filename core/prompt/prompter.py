@@ -1,5 +1,6 @@
 """From a request to the tokens that the model reads."""
 
+import re
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,23 +10,23 @@ from typing import cast
 from tokendial.core.errors import ContextOverflow, InvalidRequest
 from tokendial.core.events import Event, Notice, Started
 from tokendial.core.messages import Message
-from tokendial.core.prompt import fallback_prompt
 from tokendial.core.prompt.escaping import Escaper, unescape
-from tokendial.core.prompt.formats import named_format
-from tokendial.core.prompt.formats.base import PromptFormat, with_one_bos
+from tokendial.core.prompt.formats import fallback_prompt, named_format
+from tokendial.core.prompt.formats.base import Options, PromptFormat, Tools, with_one_bos
 from tokendial.core.prompt.formats.sandbox import Runaway
 from tokendial.core.reply_reader import ReplyReader
 from tokendial.core.request import Request
 from tokendial.core.text.detokenizer import Detokenizer
-from tokendial.core.text.thinking import CLOSE, OPEN, ThinkingSplitter
+from tokendial.core.text.thinking import THINK, Stage, ThinkingSplitter
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.tools.calls import CallReader
-from tokendial.core.tools.grammar import Thinking, reply_grammar
+from tokendial.core.tools.grammar import reply_grammar
 from tokendial.core.tools.offer import offered_tools
 from tokendial.core.tools.styles import CallStyle
 from tokendial.core.unicode import well_formed
 
 _LONG_TEXT, _SLICE = 65_536, 2_048  # characters
+_TAG = re.compile(r"<\S{2,}>|\[\S{2,}\]")
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,6 +39,8 @@ class Prompt:
     """The forced start of the reply."""
     end_ids: frozenset[int]
     stops: tuple[str, ...]
+    stage: Stage = "thought"
+    """Whether the reply may think first, or begins within a thought."""
     dropped: int = 0
     """How many old messages were left out."""
     grammar: str | None = None
@@ -62,11 +65,15 @@ class Prompter:
         self.tokenizer = tokenizer
         self.format = format
         self.context = context
-        named = {*end_ids, tokenizer.eos, *map(tokenizer.controls.get, format.stops)}
+        added = _markers_of(format, tokenizer)
+        self.markers = {**{name: tokenizer.added[name] for name in added}, **tokenizer.controls}
+        """Every token that is markup to this model, by name."""
+        ends = map(self.markers.get, (*format.stops, *format.family.ends))
+        named = {*end_ids, tokenizer.eos, *ends}
         self.end_ids = frozenset(
             t for t in named if t is not None and 0 <= t < len(tokenizer.pieces)
         )
-        self._escaper = Escaper(tokenizer)
+        self._escaper = Escaper(tokenizer, added)
 
     def prepare(self, request: Request) -> Prompt:
         """Raises `ContextOverflow` if there would be no room for a reply."""
@@ -85,41 +92,37 @@ class Prompter:
             text = self.tokenizer.decode(ids)
         if not ids:
             raise InvalidRequest("The prompt is empty.", "prompt")
+        stage = _stage(text, format) if request.messages else "thought"
+        if request.messages:
+            start = self._way_to_answer(request, stage) + start
         if len(ids) + len(start) + (not request.prefill_only) > self.context:
             raise ContextOverflow(len(ids) + len(start), self.context)
         self._checked(list(request.sampling.logit_bias), "logit_bias")
 
-        controls = self.tokenizer.controls
+        controls = self.markers
         forced = request.tool_choice == "required"
         stops = request.sampling.stop
         if request.messages and request.json_schema is None and not forced:  # JSON may hold one
             stops += tuple(stop for stop in format.stops if stop not in controls)
-        named_ends = {controls[stop] for stop in (*format.stops, *stops) if stop in controls}
-        grammar = reply_grammar(
-            request,
-            self._call_style(request),
-            controls,
-            thinking=_thinking(text, format) if request.messages else "never",
-            # Made to call, a model that never learned how does not know when to stop either.
-            parallel=request.parallel_tool_calls and not (forced and format.call_style is None),
-        )
+        named_ends = {controls[stop] for stop in format.stops if stop in controls}
+        special = self.tokenizer.controls
+        named_ends |= {special[stop] for stop in stops if stop in special}
         return Prompt(
             text=text,
             ids=tuple(ids),
             start_ids=tuple(start),
             end_ids=self.end_ids | named_ends,
             stops=stops,
+            stage=stage,
             dropped=dropped,
-            grammar=grammar,
+            grammar=self._grammar(request, stage),
         )
 
     def detokenizer(self, request: Request) -> Detokenizer:
-        style = self._call_style(request)
-        markup = (OPEN, CLOSE, style.opener) if style else (OPEN, CLOSE)
         return Detokenizer(
             self.tokenizer,
             skip_controls=request.skip_special_tokens,
-            keep=markup,
+            keep=self._markup(request),
             starts_text=bool(request.messages) and not self._format(request).sliced,
         )
 
@@ -128,42 +131,82 @@ class Prompter:
             return ReplyReader(prompt.stops)
         format, calls = self._format(request), None
         if style := self._call_style(request):
-            names = [tool["name"] for tool in request.tools]
-            calls = CallReader(style, names, parallel=request.parallel_tool_calls)
+            calls = CallReader(style, request.tools, parallel=request.parallel_tool_calls)
         return ReplyReader(
             prompt.stops,
-            ThinkingSplitter(opened=_thinking(prompt.text, format) == "opened"),
+            ThinkingSplitter(format.family.thinking, prompt.stage),
             calls,
             format.cleanup() if format.cleanup and request.json_schema is None else None,
         )
 
+    def end_of_thought(self, request: Request) -> list[int]:
+        """The tokens that close a thought which has used up its budget."""
+        style = self._format(request).family.thinking
+        # With tools, the model may still choose between a call and an answer.
+        closing = style.close if offered_tools(request) else style.way_to_answer("thinking")
+        return self.tokenizer.encode_continuation(closing, controls=True)
+
     def _format(self, request: Request) -> PromptFormat:
-        return named_format(request.prompt_format) if request.prompt_format else self.format
+        format = named_format(request.prompt_format) if request.prompt_format else self.format
+        return format.for_tools() if offered_tools(request) else format
 
     def _call_style(self, request: Request) -> CallStyle | None:
         """How the reply may call a tool, if it may."""
         if not offered_tools(request):
             return None
-        return self._format(request).call_style or fallback_prompt.STYLE
+        return self._format(request).family.calls or fallback_prompt.STYLE
+
+    def _markup(self, request: Request) -> frozenset[str]:
+        """The markers that the reply's reader looks for."""
+        style = self._call_style(request)
+        thinking = self._format(request).family.thinking.markers
+        return thinking | style.markers if style else thinking
+
+    def _grammar(self, request: Request, stage: Stage) -> str | None:
+        format = self._format(request)
+        # Made to call, a model that never learned how does not know when to stop either.
+        untaught = request.tool_choice == "required" and not format.family.calls
+        return reply_grammar(
+            request,
+            format.family.thinking if request.messages else THINK,
+            self._call_style(request),
+            self.tokenizer,
+            stage=stage,
+            parallel=request.parallel_tool_calls and format.parallel_calls and not untaught,
+        )
+
+    def _render(
+        self, request: Request, messages: Sequence[Message], tools: Tools, options: Options
+    ) -> str:
+        format = self._format(request)
+        if format.family.calls:
+            return format.render(messages, tools, options)
+        return format.render(fallback_prompt.with_tool_prompt(messages, tools), (), options)
+
+    def _way_to_answer(self, request: Request, stage: Stage) -> list[int]:
+        """Words that a reply must start with are its answer's, unless they are about thinking."""
+        text, style = request.reply_start, self._format(request).family.thinking
+        if not (text and isinstance(text, str)) or any(mark in text for mark in style.markers):
+            return []
+        markup = style.way_to_answer(stage)
+        return self.tokenizer.encode_continuation(markup, controls=True) if markup else []
 
     def _fit(
         self, request: Request, format: PromptFormat, start: int
     ) -> tuple[str, list[int], int]:
         """The conversation's text and ids, and how many of its oldest messages had to go."""
         shown = [{k: v for k, v in t.items() if k != "strict"} for t in offered_tools(request)]
-        messages, tools, options = self._escaper.escape(
-            (list(request.messages), shown, request.template_options)
-        )
+        options = request.template_options
+        if request.thinking_budget is not None:  # some templates tell the model of it
+            options = {"thinking_budget": request.thinking_budget, **options}
+        messages, tools, options = self._escaper.escape((list(request.messages), shown, options))
 
         @cache
         def without(cut: int) -> tuple[str, list[int], int]:
             system = [message for message in messages[:cut] if message.role == "system"]
             kept = system + messages[cut:]
             self._refuse_if_huge("".join(message.content for message in kept))
-            if format.call_style:
-                text = format.render(kept, tools, options)
-            else:
-                text = format.render(fallback_prompt.with_tool_prompt(kept, tools), (), options)
+            text = self._render(request, kept, tools, options)
             text = well_formed(text)  # a template is a stranger's text too
             self._refuse_if_huge(text)
             ids = format.frame(self._escaper.encode(text), self.tokenizer)
@@ -213,11 +256,20 @@ class Prompter:
                 raise ContextOverflow(size, self.context, exact=False)
 
 
-def _thinking(prompt: str, format: PromptFormat) -> Thinking:
-    ending = prompt[-64:].rstrip()
-    if ending.endswith(OPEN):
-        return "opened"
-    return "optional" if format.thinks and not ending.endswith(CLOSE) else "never"
+def _stage(prompt: str, format: PromptFormat) -> Stage:
+    stage = format.family.thinking.stage_after(prompt)
+    return "thought" if stage == "start" and not format.thinks else stage
+
+
+def _markers_of(format: PromptFormat, tokenizer: Tokenizer) -> list[str]:
+    """The tokens that are not special, and that the model knows as markup all the same."""
+    families = format.family, format.for_tools().family
+    declared = {name for family in families for name in family.markers}
+    return [
+        name
+        for name in tokenizer.added
+        if name in declared or (_TAG.fullmatch(name) and name in format.source)
+    ]
 
 
 def _cuts(messages: Sequence[Message], stride: int) -> list[int]:

@@ -27,6 +27,10 @@ class Detokenizer:
         self._drop_space = starts_text and tokenizer.adds_space
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
 
+    @property
+    def in_character(self) -> bool:
+        return bool(self._decoder.getstate()[0])
+
     def feed(self, token: int) -> str:
         if token in self._hidden:
             return ""

@@ -1,4 +1,4 @@
-"""A call's arguments, between JSON and Python."""
+"""A call's arguments, between text and values."""
 
 import ast
 import json
@@ -15,33 +15,24 @@ def parse_arguments(text: str) -> Any:
         return text
 
 
-def to_keywords(arguments: str) -> str:
-    """`{"a": 1}` as `(a=1)`."""
-    values = parse_arguments(arguments)
-    if not isinstance(values, dict):
-        return f"({values!r})"
-    return f"({', '.join(f'{key}={value!r}' for key, value in values.items())})"
-
-
-def from_keywords(source: str) -> str | None:
-    """`(a=1)` as `{"a": 1}`, or `None` unless every value is a literal. Nothing is evaluated."""
-    try:
-        match _JsonNames().visit(ast.parse(f"f{source}", mode="eval")).body:
-            case ast.Call(func=ast.Name(), args=[], keywords=keywords):
-                values: dict[str, Any] = {}
-                for keyword in keywords:
-                    value = ast.literal_eval(keyword.value)
-                    values.update(value if keyword.arg is None else {keyword.arg: value})
-                return dump_arguments(values)
-    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
-        pass
-    return None
+def parse_literal(text: str) -> Any:
+    """The value of JSON or of a Python literal, or else the text. Nothing is evaluated."""
+    for parse in (json.loads, _python_literal):
+        try:
+            return json.loads(dump_arguments(parse(text.strip())))
+        except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+            continue
+    return text
 
 
 def dump_arguments(values: object) -> str:
     """Raises `ValueError` for NaN or half a surrogate pair, which no client could read."""
     text = json.dumps(values, ensure_ascii=False, allow_nan=False)
     return text.encode("utf-16", "surrogatepass").decode("utf-16")
+
+
+def _python_literal(text: str) -> Any:
+    return ast.literal_eval(_JsonNames().visit(ast.parse(text, mode="eval")))
 
 
 class _JsonNames(ast.NodeTransformer):

@@ -2,153 +2,149 @@
 
 import secrets
 import string
-from collections.abc import Collection, Generator
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import TypeVar
+from dataclasses import replace
+from typing import Any
 
 from tokendial.core.events import ToolCallDelta
-from tokendial.core.text.stops import start_of_partial
-from tokendial.core.tools.arguments import dump_arguments, from_keywords, parse_arguments
-from tokendial.core.tools.styles import CallStyle, squeeze
-
-Result = TypeVar("Result")
-Reading = Generator[None, str, Result]
-"""A step of the reader, which is sent one character at a time."""
+from tokendial.core.text.cursor import Cursor, Match, Reading
+from tokendial.core.text.markup import GAP, pattern
+from tokendial.core.tools.argument_readers import read_json_object, read_keywords, read_tagged
+from tokendial.core.tools.arguments import dump_arguments, parse_arguments
+from tokendial.core.tools.styles import CallStyle, JsonObject, Keywords, Tagged
+from tokendial.core.vocabulary import any_of
 
 
 class CallReader:
     """Splits an answer into prose and calls. What only looks like a call stays prose.
 
-    A call in the expected form streams as it is written. One in another form, from an engine
-    that takes no grammar, arrives whole. After the first call there is no more prose.
+    A call in the expected form streams as it is written, its arguments as JSON. A JSON call in
+    another form, from an engine that takes no grammar, arrives whole. After the first call there
+    is no more prose.
     """
 
-    def __init__(self, style: CallStyle, names: Collection[str], *, parallel: bool = True) -> None:
+    def __init__(
+        self, style: CallStyle, tools: Sequence[Mapping[str, Any]], *, parallel: bool = True
+    ) -> None:
         self.count = 0
         """Calls begun so far."""
-        self._style, self._names, self._parallel = style, names, parallel
-        bracket = "(" if style.python else "{"
-        # A server that hides control tokens leaves no neck in Mistral's calls.
-        necks = {style.neck} if style.head else {style.neck, ""}
-        self._starts = {squeeze(style.head + n + k) + bracket: n for n in names for k in necks}
-        self._held = self._prose = ""
+        self.whole = 0
+        """Calls that were written to their end."""
+        self._style, self._parallel = style, parallel
+        self._parameters = {tool["name"]: tool.get("parameters") for tool in tools}
+        self._text = Cursor()
+        self._prose: list[str] = []
+        self._held: list[str] = []
         self._deltas: list[ToolCallDelta] = []
         self._reading = self._read()
         next(self._reading)
 
     def feed(self, text: str) -> tuple[str, tuple[ToolCallDelta, ...]]:
         """The new prose and the new parts of calls in `text`."""
-        for character in text:
-            self._reading.send(character)
-        prose, deltas = self._prose, tuple(self._deltas)
-        self._prose, self._deltas = "", []
-        return prose, deltas
+        self._reading.send(text)
+        new = "".join(self._prose), tuple(self._deltas)
+        self._prose.clear()
+        self._deltas.clear()
+        return new
 
     def flush(self) -> str:
         """The answer ended, so what was held back began no call."""
-        held, self._held = self._held, ""
+        held = "".join(self._held) + self._text.skip(len(self._text.unread))
+        self._held.clear()
         return "" if self.count else held
 
     def _read(self) -> Reading[None]:
-        if self._style.bare:
-            yield from self._call()
-        while not self.count or self._parallel:
-            yield from self._until_opener()
-            yield from self._call()
-        while True:
-            yield
+        style, text = self._style, self._text
+        header = header_pattern(style, list(self._parameters))
+        # A reply may open twice. White space before a call belongs to the call.
+        opening = f"(?:{GAP}{pattern(style.opener)}){{1,2}}{GAP}{pattern(style.lead)}{GAP}"
+        is_object = style.head.startswith("{")
+        if style.bare and (found := (yield from text.peek(GAP + header))):
+            yield from self._call(found)
+        elif style.bare and is_object and (found := (yield from text.peek(GAP + r"\{"))):
+            yield from self._unexpected_object(found)
+        if not self.count:
+            yield from self._next_call(opening, header, is_object)
+        if style.between is not None:
+            opening = f"(?:{opening}|{GAP}{pattern(style.between)}{GAP})"
+        while self._parallel:
+            yield from self._next_call(opening, header, is_object)
+        yield from text.take_rest(self._say)
 
-    def _next(self) -> Reading[str]:
-        character = yield
-        self._held += character
-        return character
+    def _next_call(self, opening: str, header: str, is_object: bool) -> Reading[None]:
+        """Read on until one more call has begun and ended."""
+        before = self.count
+        while self.count == before:
+            found = yield from self._text.seek(
+                opening + (r"\{" if is_object else header), self._say
+            )
+            if expected := (yield from self._text.peek(opening + header)):
+                yield from self._call(expected)
+            else:
+                yield from self._unexpected_object(found)
 
-    def _until_opener(self) -> Reading[None]:
-        while True:
-            safe = start_of_partial(self._held, self._style.opener)
-            shown = self._held[:safe].rstrip()  # white space before a call belongs to the call
-            self._held = self._held[len(shown) :]
-            self._prose += "" if self.count else shown
-            while (character := (yield from self._next())).isspace():
-                pass
-            if self._held.endswith(self._style.opener):
-                return
-            if self.count and character == self._style.head[:1]:
-                yield from self._call(character)  # in a list, only the first call has an opener
+    def _call(self, header: Match) -> Reading[None]:
+        text, notation = self._text, self._style.arguments
+        text.skip(header.start("arguments"))
+        self._begin(header["name"])
+        whole = True
+        match notation:
+            case JsonObject():
+                yield from read_json_object(text, self._add)
+            case Keywords():
+                whole = yield from read_keywords(text, self._add, notation)
+            case Tagged():
+                parameters = self._parameters[header["name"]]
+                schema = parameters if isinstance(parameters, Mapping) else {}
+                yield from read_tagged(text, self._add, notation, schema)
+                whole = bool((yield from text.peek(GAP + pattern(self._style.tail))))
+        if whole:
+            self._add("}")
+            self.whole += 1
 
-    def _call(self, begun: str = "") -> Reading[None]:
-        """Read a call. If there is none, what was read stays held."""
-        offset, seen = len(self._held) - len(begun), begun
-        starts = list(self._starts)
-        while seen not in self._starts:
-            if not (starts := [start for start in starts if start.startswith(seen)]):
-                if seen.startswith("{") and self._style.head:
-                    yield from self._unexpected_object(self._held.index("{", offset))
-                return
-            character = yield from self._next()
-            if not character.isspace() and (seen or character != self._style.lead):
-                seen += character
-            if self._held.endswith(self._style.opener):  # a reply may open twice, or needlessly
-                offset, seen, starts = len(self._held), "", list(self._starts)
-        if not self._style.python:
-            yield from self._streamed_arguments(self._starts[seen])
-        elif arguments := from_keywords((yield from self._bracketed(len(self._held) - 1))):
-            self._begin(self._starts[seen], arguments)
-
-    def _streamed_arguments(self, name: str) -> Reading[None]:
-        self._begin(name, "{")
-        brackets = _Brackets("{")
-        while brackets.depth:
-            character = yield
-            brackets.feed(character)
-            last = self._deltas.pop() if self._deltas else ToolCallDelta(self.count - 1)
-            more = ToolCallDelta(last.index, last.arguments + character, last.id, last.name)
-            self._deltas.append(more)
-
-    def _unexpected_object(self, start: int) -> Reading[None]:
+    def _unexpected_object(self, opening: Match) -> Reading[None]:
         """Keys in another order, under other names, or arguments in a string."""
-        match call := parse_arguments((yield from self._bracketed(start))):
-            case {"name": str(name)} if name in self._names:
+        self._held.append(self._text.skip(opening.end() - 1))
+        yield from read_json_object(self._text, self._held.append)
+        opener, written = self._held[0], "".join(self._held[1:]) + "}"
+        self._held.clear()
+        match call := parse_arguments(written):
+            case {"name": str(name)} if name in self._parameters:
                 arguments = call.get("arguments", call.get("parameters", {}))
                 arguments = parse_arguments(arguments) if isinstance(arguments, str) else arguments
-                if isinstance(arguments, dict):
-                    with suppress(ValueError, RecursionError):
+                with suppress(ValueError, RecursionError):
+                    if isinstance(arguments, dict):
                         self._begin(name, dump_arguments(arguments))
+                        self.whole += 1
+                        return
+        self._say(opener + written)
 
-    def _bracketed(self, start: int) -> Reading[str]:
-        brackets = _Brackets(self._held[start:])
-        while brackets.depth > 0:
-            brackets.feed((yield from self._next()))
-        return self._held[start:]
+    def _say(self, prose: str) -> None:
+        if not self.count:
+            self._prose.append(prose)
 
-    def _begin(self, name: str, arguments: str) -> None:
-        self._deltas.append(ToolCallDelta(self.count, arguments, _new_id(), name))
+    def _begin(self, name: str, arguments: str = "") -> None:
+        self._deltas.append(ToolCallDelta(self.count, arguments, new_call_id(), name))
         self.count += 1
-        self._held = ""
+
+    def _add(self, arguments: str) -> None:
+        last = self._deltas.pop() if self._deltas else ToolCallDelta(self.count - 1)
+        self._deltas.append(replace(last, arguments=last.arguments + arguments))
 
 
-class _Brackets:
-    """How deeply JSON or Python text is nested, strings aside."""
-
-    def __init__(self, text: str) -> None:
-        self.depth = 0
-        self._quotes = "\"'" if text.startswith("(") else '"'
-        self._quote = ""
-        self._escaped = False
-        for character in text:
-            self.feed(character)
-
-    def feed(self, character: str) -> None:
-        if self._escaped:
-            self._escaped = False
-        elif self._quote:
-            self._escaped = character == "\\"
-            self._quote = "" if character == self._quote else self._quote
-        elif character in self._quotes:
-            self._quote = character
-        else:
-            self.depth += (character in "{[(") - (character in "}])")
+def header_pattern(style: CallStyle, names: Sequence[str]) -> str:
+    """One call up to the first character of its arguments, which shows that the name is whole."""
+    match style.arguments:
+        case JsonObject():
+            first = r"\{"
+        case Keywords(brackets=brackets):
+            first = "\\" + brackets[0]
+        case Tagged():
+            first = "<"
+    name = f"(?P<name>{any_of(names)})"
+    return f"{pattern(style.head)}{GAP}{name}{GAP}{pattern(style.neck)}{GAP}(?P<arguments>{first})"
 
 
-def _new_id() -> str:
+def new_call_id() -> str:
     return "call_" + "".join(secrets.choice(string.ascii_letters) for _ in range(24))

@@ -1,101 +1,97 @@
 """What a reply must look like, in llguidance's Lark syntax."""
 
-import json
-import re
-from collections.abc import Mapping
-from typing import Literal
-
 from tokendial.core.request import Request
-from tokendial.core.text.thinking import CLOSE, OPEN
-from tokendial.core.tools.schemas import answer_rule, arguments_rule
+from tokendial.core.text.markup import spellings, usual
+from tokendial.core.text.thinking import Stage, ThinkingStyle
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.tools.argument_rules import arguments_for
+from tokendial.core.tools.lark import ANY, Lark
+from tokendial.core.tools.schemas import answer_rule
 from tokendial.core.tools.styles import CallStyle
-
-Thinking = Literal["never", "optional", "opened"]
-_ANY = "/(?s:.*)/"
 
 
 def reply_grammar(
     request: Request,
-    style: CallStyle | None,
-    controls: Mapping[str, int],
+    thinking: ThinkingStyle,
+    calls: CallStyle | None,
+    tokenizer: Tokenizer,
     *,
-    thinking: Thinking,
+    stage: Stage,
     parallel: bool,
 ) -> str | None:
-    """`None` if any reply will do. `style` is `None` if no tool may be called.
+    """`None` if any reply will do. `calls` is `None` if no tool may be called.
 
     Raises `InvalidRequest` for a schema that cannot be enforced.
     """
-    schema, required = request.json_schema, request.tool_choice == "required"
-    # A JSON schema cannot describe Python keywords, so these are held to one only when forced.
-    if schema is None and (style is None or (style.python and not required)):
+    if request.json_schema is None and calls is None:
         return None
-    lark = _Lark(controls)
-    answers = []
-    if schema is not None and not required:
-        answers.append(lark.rule("json", answer_rule(schema)))
-    if style:
-        calls = _calls(lark, request, style, parallel)
-        answers.append(f"{lark.text(style.opener)} {calls}")
+    lark = Lark(tokenizer, thinking.markers.union(calls.markers if calls else ()))
+    body = _Body(lark, request, thinking, stage).rule(calls, parallel)
+    if thinking.filler:
+        body += f" {lark.markup(thinking.filler)}?"
+    if stage in ("start", "thinking"):
+        thought = f"{lark.until(thinking.close.strip())} /\\n{{0,3}}/"
+        opener = lark.markup("\n", thinking.open.strip())
+        body = f"{thought} {body}" if stage == "thinking" else f"({opener} {thought})? {body}"
+    lark.define("start", body)
+    return str(lark)
+
+
+class _Body:
+    """All that follows the thought: an answer, calls, or some words and then calls."""
+
+    def __init__(self, lark: Lark, request: Request, style: ThinkingStyle, stage: Stage) -> None:
+        self._lark, self._request, self._style = lark, request, style
+        self._not_prose = ["\n" + style.open.strip()] * (stage == "start")
+        self._inside = stage == "answering"
+        self._always_wrapped = bool(usual(style.answer_open))
+        wrappers = tuple(text and f"\n{text}" for text in spellings(style.answer_open))
+        self._opening = lark.markup("" if self._inside else wrappers)
+
+    def rule(self, style: CallStyle | None, parallel: bool) -> str:
+        lark, request = self._lark, self._request
+        required, closing = request.tool_choice == "required", self._style.answer_close
+        options = []
+        if request.json_schema is not None and not required:
+            answer = lark.rule(answer_rule(request.json_schema))
+            options.append(f"{self._opening} {answer} {lark.markup((closing, ''))}")
+        if style:
+            calls = self._calls(style, parallel)
+            opened = lark.markup("\n", style.opener) + f" {calls}"
+            if request.json_schema is None and not required:
+                options += self._with_prose(style, calls, opened)
+            if self._always_wrapped:  # the answer may be there, and empty
+                options.append(f"{self._opening} {lark.markup(closing)} {opened}")
+            if style.bare:
+                options.append(calls)
+            if not (self._inside or (style.bare and required)):
+                options.append(opened)
+        return lark.rule(*options)
+
+    def _with_prose(self, style: CallStyle, calls: str, opened: str) -> list[str]:
+        lark = self._lark
+        prose = ANY if self._always_wrapped else lark.without_start(self._not_prose)
         if style.bare:
-            answers[-1:] = [calls] if required else [calls, answers[-1]]
-        if schema is None and not required:
-            prose = _prose(lark, request, style)
-            answers += [prose, f"{lark.until(style.opener, prose)} {calls}"]
-    answer = lark.rule("answer", " | ".join(answers))
-    if thinking != "never":
-        thought = f"{lark.until(CLOSE)} /\\n{{0,2}}/"
-        opened = thinking == "opened"
-        answer = f"{thought} {answer}" if opened else f"({lark.text(OPEN)} {thought})? {answer}"
-    lark.rule("start", answer)
-    return "\n".join(lark.lines)
+            starts = [style.head + tool["name"] + usual(style.neck) for tool in self._request.tools]
+            prose = lark.without_start(starts, prose, exact=True)
+        if self._always_wrapped:
+            closed = lark.until(self._style.answer_close, prose)
+            return [f"{self._opening} {prose}", f"{self._opening} {closed} ({opened})?"]
+        return [prose, f"{lark.until(style.opener, prose)} {calls}"]
 
-
-def _calls(lark: "_Lark", request: Request, style: CallStyle, parallel: bool) -> str:
-    """Everything that follows the opener."""
-    before, after = ("(**", ")") if style.python else ("", "")
-    options = [
-        lark.text(style.head + tool["name"] + style.neck + before)
-        + f" {lark.rule(f'arguments_{number}', arguments_rule(tool))} "
-        + lark.text(after + style.tail)
-        for number, tool in enumerate(request.tools)
-    ]
-    lark.rule("call", " | ".join(options))
-    more = f"({lark.text(style.between)} call)*" if parallel and style.between else ""
-    return lark.rule("calls", f"{lark.text(style.lead)} call {more} {lark.text(style.closer)}")
-
-
-def _prose(lark: "_Lark", request: Request, style: CallStyle) -> str:
-    """An answer with no call in it."""
-    if not style.bare:
-        return _ANY
-    starts = [json.dumps(style.head + tool["name"] + style.neck) for tool in request.tools]
-    return lark.rule("PROSE", f"{_ANY} & ~(({' | '.join(starts)}) {_ANY})")
-
-
-class _Lark:
-    """A grammar being written, for a vocabulary in which some markup is a control token."""
-
-    def __init__(self, controls: Mapping[str, int]) -> None:
-        self.lines: list[str] = []
-        self._controls = controls
-
-    def rule(self, name: str, body: str) -> str:
-        self.lines.append(f"{name}: {body}")
-        return name.partition("[")[0]
-
-    def text(self, text: str) -> str:
-        symbols, plain = [], ""
-        for part in re.split(r"(<[^<>]+>|\[\w+\])", text):
-            if part in self._controls:
-                symbols += [json.dumps(plain), f"<[{self._controls[part]}]>"]
-                plain = ""
-            else:
-                plain += part
-        return " ".join(symbol for symbol in (*symbols, json.dumps(plain)) if symbol != '""')
-
-    def until(self, marker: str, before: str = _ANY) -> str:
-        """Text up to and including the first `marker`."""
-        if marker in self._controls:
-            return f"{before} {self.text(marker)}"
-        return self.rule(f"until_{len(self.lines)}[lazy]", f"{before} {json.dumps(marker)}")
+    def _calls(self, style: CallStyle, parallel: bool) -> str:
+        """Everything that follows the opener."""
+        lark = self._lark
+        # With no opener before it, a call parts from prose only after the tool's name.
+        head, own_head = ("", style.head) if style.bare else (style.head, "")
+        call = lark.rule(
+            *(
+                lark.markup(own_head, tool["name"], style.neck, exact=style.bare)
+                + f" {arguments_for(lark, tool, style.arguments)} {lark.markup(style.tail)}"
+                for tool in self._request.tools
+            )
+        )
+        between = style.between if parallel else None
+        more = "" if between is None else f"({lark.markup(between, head)} {call})*"
+        ending = lark.markup(style.closer, "" if style.bare else "\n")
+        return lark.rule(f"{lark.markup(style.lead, head)} {call} {more} {ending}")

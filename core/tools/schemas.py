@@ -20,9 +20,12 @@ MAX_COUNT = 10_000
 # One optional space after a separator is all the white space there is: given the freedom, a
 # small model can write line breaks until it runs out of tokens.
 _COMPACT = {"whitespace_flexible": False, "item_separator": ", ?", "key_separator": ": ?"}
+# Some models were taught their calls in ASCII, and would be led astray in mid-escape.
+_IN_CALLS = _COMPACT | {"json_allow_general_unicode_escapes": True}
 _LENIENT = {"lenient": True, "coerce_one_of": True}
 _NAMED = ("properties", "patternProperties", "$defs", "definitions")
 _NESTED = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
+_ANNOTATIONS = ("title", "description", "default", "examples")
 _COUNTS = ("minItems", "maxItems", "minProperties", "maxProperties")
 
 
@@ -38,6 +41,20 @@ def arguments_rule(tool: Mapping[str, Any]) -> str:
         raise InvalidRequest(f"The parameters of {tool['name']} must be a JSON schema.", "tools")
     text = _as_text({**(schema or {"properties": {}}), "type": "object"}, "tools")
     return _checked(text, "tools") if tool.get("strict") else _best_effort(text)
+
+
+def enforced_schema(tool: Mapping[str, Any]) -> dict[str, Any]:
+    """As much of a tool's schema as `arguments_rule` enforces. It is known to be sound."""
+    schema: dict[str, Any] = json.loads(arguments_rule(tool).removeprefix("%json "))
+    return schema
+
+
+def part_rule(part: Mapping[str, Any], root: Mapping[str, Any]) -> str:
+    """A Lark expression for JSON that fits one part of an enforced schema."""
+    schema = {key: value for key, value in part.items() if key not in _ANNOTATIONS}
+    if '"$ref"' in json.dumps(schema):
+        schema |= {key: root[key] for key in ("$defs", "definitions") if key in root}
+    return f"%json {json.dumps(schema | {'x-guidance': root['x-guidance']})}"
 
 
 def problem_in(message: str) -> str:
@@ -60,7 +77,7 @@ def _as_text(schema: Mapping[str, Any], field: str) -> str:
 
 @lru_cache(maxsize=256)
 def _checked(text: str, field: str) -> str:
-    rule, problem = _compile(json.loads(text), _COMPACT)
+    rule, problem = _compile(json.loads(text), _IN_CALLS if field == "tools" else _COMPACT)
     if problem:
         raise InvalidRequest(f"This schema cannot be enforced: {problem}", field)
     return rule
@@ -73,10 +90,10 @@ def _best_effort(text: str) -> str:
         for keyword in ("pattern", "format", *_COUNTS):
             node.pop(keyword, None)
     for schema in (json.loads(text), loose):
-        rule, problem = _compile(schema, _COMPACT | _LENIENT)
+        rule, problem = _compile(schema, _IN_CALLS | _LENIENT)
         if not problem:
             return rule
-    return _compile({"type": "object"}, _COMPACT)[0]
+    return _compile({"type": "object"}, _IN_CALLS)[0]
 
 
 def _compile(schema: dict[str, Any], options: Mapping[str, Any]) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from tokendial.core.errors import EngineUnavailable
+from tokendial.engines import llama_source
 from tokendial.engines.llamacpp import wheels
 from tokendial.engines.machine import usable_cores
 from tokendial.engines.progress import Progress, Report
@@ -54,7 +55,7 @@ class Installer:
 
     def works(self) -> bool:
         """Whether the right version is installed and its library loads."""
-        check = f"import llama_cpp; assert llama_cpp.__version__ == {wheels.VERSION!r}"
+        check = f"import llama_cpp; assert llama_cpp.__version__ == {llama_source.VERSION!r}"
         return subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
 
     def install_prebuilt(self) -> bool:
@@ -157,7 +158,9 @@ class Installer:
                 "--no-binary=llama-cpp-python",
             )
             unpacked = work / "unpacking"
-            self._run("-m", "tarfile", "--extract", next(work.glob("*.tar.gz")), unpacked)
+            archive = next(work.glob("*.tar.gz"))
+            self._run("-m", "tarfile", "--extract", archive, unpacked)
+            llama_source.keep(archive)
             next(unpacked.iterdir()).rename(source)
         return source
 

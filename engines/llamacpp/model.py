@@ -11,6 +11,7 @@ import llama_cpp
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, ModelError
 from tokendial.core.model_card import ModelCard
+from tokendial.core.tools.arguments import parse_arguments
 from tokendial.engines import libllama
 
 _RECOMMENDED = {
@@ -68,9 +69,15 @@ class GgufModel:
             architecture=self.text("general.architecture") or "",
             context=self.number("context_length"),
             chat_template=self.text("tokenizer.chat_template"),
+            tool_template=self.text("tokenizer.chat_template.tool_use"),
+            response_template=self._response_template(),
             end_ids=end_ids | set(map(int, (self.text("tokendial.end_token_ids") or "").split())),
             recommended=self._recommended(),
         )
+
+    def _response_template(self) -> dict[str, Any] | None:
+        template = parse_arguments(self.text("tokendial.response_template") or "null")
+        return template if isinstance(template, dict) else None
 
     def _recommended(self) -> Sampling:
         values = {dial: self.text(f"general.sampling.{key}") for key, dial in _RECOMMENDED.items()}

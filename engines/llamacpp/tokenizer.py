@@ -14,6 +14,7 @@ from tokendial.core.vocabulary import any_of
 from tokendial.engines.llamacpp.model import GgufModel
 
 _SPECIAL = llama_cpp.LLAMA_TOKEN_ATTR_CONTROL | llama_cpp.LLAMA_TOKEN_ATTR_UNKNOWN
+_ADDED = llama_cpp.LLAMA_TOKEN_ATTR_USER_DEFINED
 _LONGEST_RUN = 1024
 _RUN = re.compile(rf"\S{{1,{_LONGEST_RUN}}}|\s{{1,{_LONGEST_RUN}}}")
 
@@ -28,7 +29,9 @@ class GgufTokenizer(Tokenizer):
             raise ModelError("This GGUF file has no vocabulary, so it is not a language model.")
         self._model, self._vocab = model, vocab
         self.pieces = self._read_pieces(size)
-        special = [t for t in range(size) if llama_cpp.llama_vocab_get_attr(vocab, t) & _SPECIAL]
+        kinds = [llama_cpp.llama_vocab_get_attr(vocab, token) for token in range(size)]
+        special = [token for token, flags in enumerate(kinds) if flags & _SPECIAL]
+        self.added = {self.decode([t]): t for t, flags in enumerate(kinds) if flags & _ADDED}
         self.controls = {self.decode([token]): token for token in special if self.pieces[token]}
         bos, eos = llama_cpp.llama_vocab_bos(vocab), llama_cpp.llama_vocab_eos(vocab)
         self.bos, self.eos = (token if token >= 0 else None for token in (bos, eos))

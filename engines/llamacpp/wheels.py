@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
+from tokendial.engines.llama_source import VERSION
 from tokendial.engines.nvidia import cuda_version
 
-VERSION = "0.3.38"
 REQUIREMENT = f"llama-cpp-python=={VERSION}"
 INDEX = "https://abetlen.github.io/llama-cpp-python/whl"
 CUDA_WHEELS = ((13, 2), (13, 0), (12, 5), (12, 4), (12, 3), (12, 2), (12, 1), (11, 8))

@@ -17,7 +17,7 @@ from tokendial.engines.models.fetch import fetch_model
 from tokendial.engines.models.folder import FolderTokenizer, read_card
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report
-from tokendial.engines.prompting import make_prompter
+from tokendial.engines.prompting import format_info, make_prompter
 from tokendial.engines.remote.dials import only, translate
 from tokendial.engines.remote.openai.dialects import LMDEPLOY
 
@@ -51,9 +51,8 @@ class LmdeployModel:
                 {"raw_text", "token_ids", "reply_start", "logprobs", "json_schema", "tools"}
             ),
             defaults=only(dials, self.card.recommended),
-            prompt_format=self.prompter.format.name,
-            thinking_switch=self.prompter.format.thinking_switch,
             end_ids=self.prompter.end_ids,
+            **format_info(self.prompter.format),
         )
 
 

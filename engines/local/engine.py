@@ -11,7 +11,7 @@ from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Job
 from tokendial.engines.local.worker import Worker
 from tokendial.engines.options import EngineOptions
-from tokendial.engines.prompting import make_prompter
+from tokendial.engines.prompting import format_info, make_prompter
 from tokendial.engines.stream import Stream
 
 
@@ -38,10 +38,9 @@ class LocalEngine(Engine):
             dials=frozenset(DIALS),
             features=FEATURES,
             defaults=card.recommended,
-            prompt_format=prompter.format.name,
-            thinking_switch=prompter.format.thinking_switch,
             end_ids=prompter.end_ids,
             memory=backend.memory,
+            **format_info(prompter.format),
         )
         self._prompter = prompter
         self._worker = (zerogpu.Caller if zerogpu.active() else Worker)(backend, prompter, options)

@@ -21,6 +21,7 @@ from tokendial.core.sampling.sampler import Sampler
 from tokendial.engines.local.grammar import Grammar
 from tokendial.engines.local.scorer import Scorer
 from tokendial.engines.local.speculation import PromptLookup
+from tokendial.engines.local.thinking_budget import ThinkingBudget
 
 Output = Event | TokendialError
 
@@ -60,6 +61,7 @@ class Generation:
             choice=request.choice,
             turn=request.turn,
         )
+        self._budget = ThinkingBudget(request.thinking_budget, prompter.end_of_thought(request))
         for token in prompt.start_ids:
             self._append(token, forced=True)
         self._input_length = len(self.tokens)
@@ -98,7 +100,7 @@ class Generation:
                 return
 
     def finish(self, reason: FinishReason, end_token: Token | None = None) -> None:
-        if rest := self._reader.flush():
+        if rest := self._reader.flush(cut_off=reason != "stop"):
             self.outbox.append(rest)
         usage = Usage(
             prompt_tokens=self._input_length,
@@ -118,7 +120,10 @@ class Generation:
             self._warned = True
             self.outbox.append(Notice("broken_logits", BROKEN))
         grammar = self._grammar
-        token = self._sampler.draw(grammar.restrict(logits) if grammar else logits)
+        if self._reader.in_thought and not self._detokenizer.in_character:
+            self.outbox += self._budget.enforce()
+        if (token := self._budget.next_token()) is None:
+            token = self._sampler.draw(grammar.restrict(logits) if grammar else logits)
         self._generated += 1
         count = self._request.logprobs
         logprob, others = (
@@ -145,6 +150,7 @@ class Generation:
         forced: bool = False,
     ) -> None:
         self.tokens.append(token)
+        self._budget.spent += self._reader.in_thought
         self._sampler.accept(token)
         if self._grammar:
             self._grammar.accept(token)

@@ -7,7 +7,14 @@ from tokendial.core.errors import ModelError
 from tokendial.engines.models.convert import lora
 from tokendial.engines.models.hub.lookup import pick_from
 from tokendial.engines.models.hub.repository import MissingFiles, Repository
-from tokendial.engines.models.layout import CONFIG, TEXT_FILES, VOCABULARIES, WEIGHTS, matching
+from tokendial.engines.models.layout import (
+    CONFIG,
+    TEXT_FILES,
+    TOOL_TEMPLATE,
+    VOCABULARIES,
+    WEIGHTS,
+    matching,
+)
 from tokendial.engines.models.store import build_once, place_for
 from tokendial.engines.models.weights import read_tensors, shards_in
 from tokendial.engines.options import EngineOptions
@@ -76,7 +83,7 @@ def _text_files(repository: Repository) -> list[str]:
     source = repository.source
     has_gguf = any(name.lower().endswith(".gguf") for name in repository.names)
     if CONFIG in repository.names and matching(repository.names, VOCABULARIES):
-        return matching(repository.names, TEXT_FILES)
+        return [*{TOOL_TEMPLATE} & repository.names, *matching(repository.names, TEXT_FILES)]
     if has_gguf:
         raise MissingFiles(f"{source} holds GGUF files. Run it as llama.cpp:{source}.")
     if CONFIG in repository.names:

@@ -15,6 +15,7 @@ from tokendial.core.errors import InvalidRequest, ModelError
 from tokendial.core.model_card import ModelCard
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.unicode import well_formed
+from tokendial.engines.models.layout import TOOL_TEMPLATE
 
 CONTEXT_KEYS = ("max_position_embeddings", "n_positions", "max_seq_len", "seq_length", "n_ctx")
 RECOMMENDABLE = ("temperature", "top_k", "top_p", "min_p", "typical_p", "repetition_penalty")
@@ -28,11 +29,14 @@ def read_card(folder: Path, name: str | None = None) -> ModelCard:
     settings = _tokenizer_settings(folder)
     contexts = (config.get(key) for key in CONTEXT_KEYS)
     named_end = _token_name(settings.get("eos_token"))
+    templates, replies = _chat_templates(folder, settings), settings.get("response_template")
     return ModelCard(
         name=name or folder.name,
         architecture=str(config.get("model_type", "")),
         context=next((size for size in contexts if isinstance(size, int) and size > 0), None),
-        chat_template=_chat_template(folder, settings),
+        chat_template=templates.get("default") or next(iter(templates.values()), None),
+        tool_template=templates.get("tool_use") if "default" in templates else None,
+        response_template=replies if isinstance(replies, dict) else None,
         end_ids=frozenset(
             _ids(generation.get("eos_token_id"))
             + _ids(config.get("eos_token_id"))
@@ -83,6 +87,7 @@ class FolderTokenizer(Tokenizer):
         self.controls = {
             token.content: index for index, token in added.items() if token.special and index < size
         }
+        self.added = {t.content: at for at, t in added.items() if not t.special and at < size}
         self.bos = self._role("bos_token", settings, config)
         self.eos = self._role("eos_token", settings, config)
         self.adds_bos = self._expects_bos(settings)
@@ -217,17 +222,18 @@ def _tokenizer_settings(folder: Path) -> dict[str, Any]:
     return older | read_json(folder / "tokenizer_config.json")
 
 
-def _chat_template(folder: Path, settings: Mapping[str, Any]) -> str | None:
-    if (path := folder / "chat_template.jinja").is_file():
-        return _read_text(path)
-    template = settings.get("chat_template")
-    template = template or read_json(folder / "chat_template.json").get("chat_template")
-    if isinstance(template, list):
-        entries = (entry for entry in template if isinstance(entry, dict))
-        template = {entry.get("name"): entry.get("template") for entry in entries}
-    if isinstance(template, dict):
-        template = template.get("default") or next(iter(template.values()), None)
-    return template if template and isinstance(template, str) else None
+def _chat_templates(folder: Path, settings: Mapping[str, Any]) -> dict[str, str]:
+    """By name. Files beat what tokenizer_config.json holds."""
+    held = settings.get("chat_template")
+    held = held or read_json(folder / "chat_template.json").get("chat_template")
+    if isinstance(held, list):
+        held = {one.get("name"): one.get("template") for one in held if isinstance(one, dict)}
+    templates = held if isinstance(held, dict) else {"default": held}
+    files = {"default": folder / "chat_template.jinja", "tool_use": folder / TOOL_TEMPLATE}
+    saved = {name: _read_text(path) for name, path in files.items() if path.is_file()}
+    return {
+        name: text for name, text in templates.items() if text and isinstance(text, str)
+    } | saved
 
 
 def _recommended(generation: Mapping[str, Any]) -> Sampling:
@@ -236,6 +242,8 @@ def _recommended(generation: Mapping[str, Any]) -> Sampling:
     for name in RECOMMENDABLE:
         with contextlib.suppress(InvalidRequest):
             values |= Sampling.parse({name: generation.get(name)}).given()
+    if generation.get("do_sample") is False:
+        values["temperature"] = 0.0
     return Sampling(**values)
 
 

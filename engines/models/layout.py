@@ -13,6 +13,7 @@ TOKENIZER = (
     *VOCABULARIES,
 )
 TEMPLATES = ("chat_template.jinja", "chat_template.json")
+TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"
 CODE = ("*.py",)
 """It runs only with --trust-remote-code."""
 TEXT_FILES = ("generation_config.json", *CODE, *TEMPLATES, *TOKENIZER, CONFIG)

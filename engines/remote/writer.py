@@ -50,7 +50,7 @@ class TextWriter:
     def finish(self, reason: FinishReason, end_token: Token | None = None) -> None:
         """Servers say `length` for a full context too; the count tells the two apart."""
         self._open()
-        if rest := self._reader.flush():
+        if rest := self._reader.flush(cut_off=reason != "stop"):
             self.stream.put(rest)
         limit = self.request.sampling.max_tokens
         if reason == "stop":

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 from hypothesis import strategies as st
 
 from tokendial.core import Finish, Message, Reply, Request
@@ -9,6 +10,8 @@ from tokendial.core.model_card import ModelCard
 from tokendial.core.prompt.formats import detect_format
 from tokendial.core.prompt.prompter import Prompter
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.vocabulary import any_of
+from tokendial.engines.local.grammar import Grammar
 
 WEATHER = {
     "name": "get_weather",
@@ -26,18 +29,21 @@ CLOCK = {"name": "get_time", "description": "The time now."}
 
 
 class Alphabet(Tokenizer):
-    """A token for each byte, then these control tokens."""
+    """A token for each byte, then these control tokens, and some that are merely `added`."""
 
-    def __init__(self, *names, bos=None, eos="</s>", adds_bos=False):
-        names = list(dict.fromkeys(filter(None, [*names, bos, eos])))
+    def __init__(self, *names, bos=None, eos="</s>", adds_bos=False, added=()):
+        names = list(dict.fromkeys(filter(None, [*names, bos, eos, *added])))
         self.pieces = [bytes([byte]) for byte in range(256)] + [name.encode() for name in names]
-        self.controls = {name: 256 + place for place, name in enumerate(names)}
+        ids = {name: 256 + place for place, name in enumerate(names)}
+        self.added = {name: ids[name] for name in added}
+        self.controls = {name: id for name, id in ids.items() if name not in added}
         self.bos, self.eos, self.adds_bos = self.controls.get(bos), self.controls[eos], adds_bos
-        self._names = re.compile(f"({'|'.join(map(re.escape, names))})")
+        self._names, self._added = (re.compile(f"({any_of(some)})") for some in (names, added))
 
     def encode(self, text, *, controls):
-        parts = self._names.split(text) if controls else [text]
-        runs = [[self.controls[p]] if at % 2 else p.encode() for at, p in enumerate(parts)]
+        parts = (self._names if controls else self._added).split(text)
+        ids = self.controls | self.added
+        runs = [[ids[p]] if at % 2 else p.encode() for at, p in enumerate(parts)]
         return [token for run in runs for token in run]
 
 
@@ -64,6 +70,27 @@ def replay(prompter, request: Request, text: str) -> Reply:
     reply.add(reader.flush())
     reply.add(Finish(reader.reason, stop=reader.stop))
     return reply
+
+
+def grammar_for(prompter, request):
+    prompt = prompter.prepare(request)
+    return Grammar(prompt.grammar, prompter.tokenizer, prompt.end_ids), prompt.end_ids
+
+
+def allowed(grammar, tokens):
+    return np.flatnonzero(grammar.restrict(np.zeros(len(tokens.pieces), np.float32)) == 0).tolist()
+
+
+def permits(prompter, request, text):
+    """Whether the request's grammar lets the model write `text`, and end there."""
+    grammar, _ = grammar_for(prompter, request)
+    tokens = prompter.tokenizer
+    zeros = np.zeros(len(tokens.pieces), np.float32)
+    for token in tokens.encode(text, controls=True):
+        if grammar.restrict(zeros)[token]:
+            return False
+        grammar.accept(token)
+    return tokens.eos in allowed(grammar, tokens)
 
 
 @st.composite

@@ -15,7 +15,7 @@ SPEAKERS = (
     "servers/middleware/origins.py",
 )
 FOR_THE_MODEL = (
-    "core/prompt/fallback_prompt.py",
+    "core/prompt/formats/fallback_prompt.py",
     "core/prompt/formats/alpaca.py",
     "core/prompt/formats/glm.py",
     "core/prompt/formats/transcript.py",

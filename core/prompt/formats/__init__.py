@@ -36,16 +36,20 @@ def named_format(name: str) -> PromptFormat:
     raise InvalidRequest(message, "prompt_format")
 
 
-def template_format(source: str, tokenizer: Tokenizer) -> PromptFormat:
+def template_format(
+    source: str, tokenizer: Tokenizer, for_tools: str | None = None
+) -> PromptFormat:
     bos, eos = ("" if t is None else tokenizer.decode([t]) for t in (tokenizer.bos, tokenizer.eos))
-    return ChatTemplate(source, bos=bos, eos=eos, controls=tokenizer.controls)
+    return ChatTemplate(source, bos=bos, eos=eos, controls=tokenizer.controls, for_tools=for_tools)
 
 
 def detect_format(card: ModelCard, tokenizer: Tokenizer) -> PromptFormat:
     """A family that needs more than a template gives, or the template, or a plain transcript."""
     if family := cpm.detect(card, tokenizer) or glm.detect(card, tokenizer):
         return family
-    return template_format(card.chat_template, tokenizer) if card.chat_template else Transcript()
+    if not card.chat_template:
+        return Transcript()
+    return template_format(card.chat_template, tokenizer, card.tool_template)
 
 
 def _plain(name: str) -> str:

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tokendial.core.families import UNKNOWN, Family
 from tokendial.core.messages import Message
+from tokendial.core.prompt.formats.thinking_options import ThinkingOptions
 from tokendial.core.text.cleanup import Strip
 from tokendial.core.tokenizer import Tokenizer
-from tokendial.core.tools.styles import CallStyle
 
 Tools = Sequence[Mapping[str, Any]]
 Options = Mapping[str, Any]
@@ -19,10 +20,13 @@ class PromptFormat(ABC):
     name: str
     stops: tuple[str, ...] = ()
     """Text that ends a reply. One that is a control token's name ends it as that token."""
+    family: Family = UNKNOWN
+    """Where it has no calls, `render` is given tools, calls and results as ordinary messages."""
     thinks: bool = False
-    thinking_switch: bool = False
-    call_style: CallStyle | None = None
-    """With none, `render` is given tools, calls and results as ordinary messages."""
+    thinking_options: ThinkingOptions = ThinkingOptions()
+    parallel_calls: bool = True
+    source: str = ""
+    """A template's text, in which its markers can be found."""
     cleanup: type[Strip] | None = None
     sliced: bool = False
     """A reply may carry on a sentence, so a space at its start matters."""
@@ -30,6 +34,10 @@ class PromptFormat(ABC):
     @abstractmethod
     def render(self, messages: Sequence[Message], tools: Tools, options: Options) -> str:
         """The prompt, up to where the assistant's next reply begins."""
+
+    def for_tools(self) -> "PromptFormat":
+        """The format of a conversation in which tools are offered."""
+        return self
 
     def frame(self, ids: list[int], tokenizer: Tokenizer) -> list[int]:
         """A rendered prompt's ids, with the tokens that the model expects around any text."""

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
+from tokendial.core.families import CHATGLM3, GLM4, Family
 from tokendial.core.messages import Message
 from tokendial.core.model_card import ModelCard
 from tokendial.core.prompt.escaping import escaped
@@ -11,8 +12,6 @@ from tokendial.core.prompt.formats.base import Options, PromptFormat, Tools
 from tokendial.core.prompt.formats.turns import exchanges, split_system
 from tokendial.core.text.cleanup import ChatGlmCleanup, Strip
 from tokendial.core.tokenizer import Tokenizer
-from tokendial.core.tools import styles
-from tokendial.core.tools.arguments import to_keywords
 
 TOOLS_PREAMBLE = (
     "Answer the following questions as best as you can. You have access to the following tools:"
@@ -52,7 +51,7 @@ class ChatGlm3(PromptFormat):
 
     name = "chatglm3"
     stops: tuple[str, ...] = ("</s>", "<|user|>", "<|observation|>")
-    call_style: styles.CallStyle = styles.CHATGLM3
+    family = Family(name="ChatGLM3", signs=(), calls=CHATGLM3)
     cleanup = Strip
     _opening = "[gMASK]sop"
 
@@ -77,15 +76,14 @@ class ChatGlm3(PromptFormat):
             yield from (ASSISTANT + (p if "\n" in p else f"\n{p}") for p in pieces if p)
         elif message.content or not message.tool_calls:
             yield f"{ASSISTANT}\n{message.content}"
-        for call in message.tool_calls:
-            arguments = to_keywords(call.arguments) if self.call_style.python else call.arguments
-            yield ASSISTANT + self.call_style.write(call.name, arguments)
+        if style := self.family.calls:
+            yield from (ASSISTANT + style.write([call]) for call in message.tool_calls)
 
 
 class Glm4(ChatGlm3):
     name = "glm4"
     stops = ("<|endoftext|>", "<|user|>", "<|observation|>")
-    call_style = styles.GLM4
+    family = Family(name="GLM-4", signs=(), calls=GLM4)
     _opening = "[gMASK]<sop>"
 
 

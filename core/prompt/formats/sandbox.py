@@ -34,6 +34,8 @@ MAX_VALUE, MAX_TOTAL = 2**21, 2**29
 T = TypeVar("T")
 _CONTAINERS = (list, tuple, Mapping, AbstractSet, ValuesView)
 _TRAINING_TAG = re.compile(r"({%[-+]?\s*(?:end)?)generation(?=\s*[-+]?%})")
+_APPEND = re.compile(r"\bset _ = (\w+\.\w+)\.append\((\w+)\)")
+_POP_FIRST = re.compile(r"\bset (\w+) = (\w+\.\w+)\.pop\(0\)")
 _FILTERS_LEFT_OUT = ("batch", "center", "pprint", "round", "slice", "sum", "urlize", "wordwrap")
 _METHODS_LEFT_OUT = {"center", "expandtabs", "ljust", "rjust", "to_bytes", "translate", "zfill"}
 _WIDE_FIELD = re.compile(r"%(\([^)]*\))?[-+ #.\d]{0,9}(\*|\d{4})|{[^{}:]*:[^{}]{0,9}({|\d{4})")
@@ -52,7 +54,8 @@ class SandboxedTemplate:
     def __init__(self, source: str) -> None:
         environment = _Environment()
         # {% generation %} only marks text for training. A `with` block renders the same.
-        tree = _Metering().visit(environment.parse(_TRAINING_TAG.sub(r"\1with", source)))
+        source = _without_mutation(_TRAINING_TAG.sub(r"\1with", source))
+        tree = _Metering().visit(environment.parse(source))
         self._template = environment.from_string(tree.set_environment(environment))
 
     def render(self, variables: Mapping[str, Any]) -> str:
@@ -61,6 +64,12 @@ class SandboxedTemplate:
             return self._template.render(variables)
         finally:
             _meter.reset(reset)
+
+
+def _without_mutation(source: str) -> str:
+    """Templates made for llama.cpp keep a queue in a namespace. Here no value may change."""
+    source = _APPEND.sub(r"set \1 = \1 + [\2]", source)
+    return _POP_FIRST.sub(r"set \1 = \2[0] %}{% set \2 = \2[1:]", source)
 
 
 class _Meter:
@@ -182,7 +191,7 @@ class _Environment(ImmutableSandboxedEnvironment):
 def _metered(name: str, function: Any) -> Callable[..., Any]:
     @pass_context  # which also keeps Jinja from running it while it compiles
     def run(context: Context, value: Any, /, *args: Any, **keywords: Any) -> Any:
-        if name == "join" and isinstance(value, Iterator):
+        if name in ("join", "tojson") and isinstance(value, Iterator):
             value = list(value)
         _expect(name, [value, *args, *keywords.values()])
         return _meter.get().charge(Context.call(context, function, value, *args, **keywords))

@@ -3,9 +3,10 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import groupby
+from itertools import count, groupby
 
-from tokendial.core.messages import Message
+from tokendial.core.messages import Message, ToolCall
+from tokendial.core.tools.styles import CallStyle
 
 
 def split_system(messages: Sequence[Message]) -> tuple[list[str], list[Message]]:
@@ -56,10 +57,34 @@ def one_call_a_turn(messages: Sequence[Message]) -> list[Message]:
     return turns + waiting
 
 
-def with_short_ids(message: Message) -> Message:
-    def shorten(id: str) -> str:
-        return hashlib.sha256(id.encode()).hexdigest()[:9]
+def with_ids_for(style: CallStyle, messages: Sequence[Message]) -> Sequence[Message]:
+    """The conversation, with the kind of call id that the family's templates need."""
+    if style.ids == "any":
+        return messages
+    ids: dict[str | None, str] = {}
+    numbers = count()
 
-    calls = tuple(replace(call, id=shorten(call.id)) for call in message.tool_calls)
-    answers = shorten(message.tool_call_id or "") if message.role == "tool" else None
-    return replace(message, tool_calls=calls, tool_call_id=answers)
+    def renamed(call: ToolCall) -> ToolCall:
+        named = f"functions.{call.name}:{next(numbers)}"
+        ids[call.id] = named if style.ids == "named" else _short(call.id)
+        return replace(call, id=ids[call.id])
+
+    def with_ids(message: Message) -> Message:
+        if message.role == "tool":
+            answered = message.tool_call_id
+            return replace(message, tool_call_id=ids.get(answered) or _short(answered or ""))
+        return replace(message, tool_calls=tuple(map(renamed, message.tool_calls)))
+
+    return list(map(with_ids, messages))
+
+
+def calls_as_text(style: CallStyle, message: Message) -> Message:
+    """For a template that has no place for calls, and expects them in the assistant's words."""
+    if not message.tool_calls:
+        return message
+    text = "\n".join(filter(None, [message.content, style.write(message.tool_calls)]))
+    return replace(message, content=text, tool_calls=())
+
+
+def _short(id: str) -> str:
+    return hashlib.sha256(id.encode()).hexdigest()[:9]

@@ -8,6 +8,7 @@ from pathlib import Path
 from huggingface_hub import constants
 
 from tokendial.core.errors import ModelError
+from tokendial.engines.models.layout import TOOL_TEMPLATE
 
 REPO_ID = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
@@ -41,7 +42,7 @@ def on_disk(source: str) -> Repository | None:
             "A CPM checkpoint needs `tokendial convert` first."
         )
     # Repositories keep each quantisation's GGUF shards in a folder of its own.
-    paths = [*folder.glob("*"), *folder.glob("*/*.[gG][gG][uU][fF]")]
+    paths = [*folder.glob("*"), *folder.glob("*/*.[gG][gG][uU][fF]"), folder / TOOL_TEMPLATE]
     names = frozenset(path.relative_to(folder).as_posix() for path in paths if path.is_file())
     return Repository(source, folder, names)
 

@@ -72,7 +72,7 @@ class OpenAIEngine(HttpEngine):
 
     def start(self, request: Request, stream: Stream) -> None:
         writer = TextWriter(request, stream, *self._prepare(request))
-        if isinstance(start := request.reply_start, str) and start:
+        if start := self._reply_start(request):
             writer.force(Token(start, piece=start.encode()))
         route, body = self._body(request)
         self._relay.start(writer, lambda: self._answer(writer, route, body))
@@ -80,6 +80,13 @@ class OpenAIEngine(HttpEngine):
     def _is_templated_there(self, request: Request) -> bool:
         ours = (request.prompt_format or self._own_format) and self._offer.dialect.raw_text
         return bool(request.messages) and not ours
+
+    def _reply_start(self, request: Request) -> str:
+        """With whatever closes the thought that our own prompt opens."""
+        if self._is_templated_there(request) or not request.reply_start:
+            return str(request.reply_start or "")
+        prompt = self._prompter.prepare(_only_prompt(request))
+        return self._prompter.tokenizer.decode(prompt.start_ids)
 
     def _prepare(self, request: Request) -> tuple[ReplyReader, list[Event]]:
         if self._is_templated_there(request):
@@ -93,7 +100,7 @@ class OpenAIEngine(HttpEngine):
         dialect, context = self._offer.dialect, self._offer.context
         if self._is_templated_there(request):
             return "chat/completions", chat_body(request, dialect, context)
-        text = self._prompter.prepare(_only_prompt(request)).text + str(request.reply_start or "")
+        text = self._prompter.prepare(_only_prompt(request)).text + self._reply_start(request)
         return "completions", text_body(request, text, dialect, context)
 
     async def _answer(self, writer: TextWriter, route: str, body: Json) -> None:

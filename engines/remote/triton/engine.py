@@ -20,7 +20,7 @@ from tokendial.engines.models.fetch import fetch_text_files
 from tokendial.engines.models.folder import FolderTokenizer, read_card
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
-from tokendial.engines.prompting import make_prompter
+from tokendial.engines.prompting import format_info, make_prompter
 from tokendial.engines.remote.address import Address
 from tokendial.engines.remote.base import HttpEngine
 from tokendial.engines.remote.client import Json
@@ -79,8 +79,7 @@ class TritonEngine(HttpEngine):
             dials=frozenset({*self._backend.dials, "stop", "max_tokens"}),
             features=frozenset(features | {"tools"} if self.tokenizer else features),
             defaults=only({*self._backend.dials, "max_tokens"}, self._defaults),
-            prompt_format=self._prompter.format.name,
-            thinking_switch=self._prompter.format.thinking_switch,
+            **format_info(self._prompter.format),
         )
 
     def start(self, request: Request, stream: Stream) -> None:
@@ -140,11 +139,10 @@ class TritonEngine(HttpEngine):
 
     def _defused(self, request: Request) -> Request:
         """Triton tokenises the whole text, so a control token that a user typed must be broken."""
-        controls = self._prompter.tokenizer.controls
         messages = []
         for message in request.messages:
-            content = message.content
-            for name in controls:
+            content, own = message.content, message.role == "assistant"
+            for name in self._prompter.tokenizer.controls if own else self._prompter.markers:
                 content = content.replace(name, f"{name[:1]}\N{ZERO WIDTH SPACE}{name[1:]}")
             messages.append(replace(message, content=content))
         return replace(request, prompt=messages) if messages else request

@@ -7,7 +7,7 @@ from tokendial.core.text.thinking import ThinkingSplitter
 
 
 def split(pieces, opened=False):
-    splitter = ThinkingSplitter(opened=opened)
+    splitter = ThinkingSplitter(stage="thinking" if opened else "start")
     parts = [*map(splitter.feed, pieces), splitter.flush()]
     return tuple(map("".join, zip(*parts, strict=True)))
 

@@ -4,7 +4,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import jsonschema
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -15,12 +14,15 @@ from tests.support.prompts import (
     TOOL_TEMPLATES,
     WEATHER,
     Alphabet,
+    allowed,
     chat,
+    grammar_for,
+    permits,
     prompter_for,
     replay,
 )
-from tokendial.core import InvalidRequest, Request
-from tokendial.engines.local.grammar import Grammar
+from tokendial.core import InvalidRequest, Request, ToolCall
+from tokendial.core.families import GLM4
 
 MARKUP = (
     "<tool_call>",
@@ -42,25 +44,6 @@ def setup(family, tokens, **fields):
     return prompter_for(tokens, TOOL_TEMPLATES.get(family)), request
 
 
-def allowed(grammar, tokens):
-    return np.flatnonzero(grammar.restrict(np.zeros(len(tokens.pieces), np.float32)) == 0).tolist()
-
-
-def start(prompter, request):
-    prompt = prompter.prepare(request)
-    return Grammar(prompt.grammar, prompter.tokenizer, prompt.end_ids), prompt.end_ids
-
-
-def permits(prompter, request, text):
-    grammar, _ = start(prompter, request)
-    tokens = prompter.tokenizer
-    for token in tokens.encode(text, controls=True):
-        if token not in allowed(grammar, tokens):
-            return False
-        grammar.accept(token)
-    return tokens.eos in allowed(grammar, tokens)
-
-
 def permits_json(schema, text):
     return permits(prompter_for(PLAIN, CHATML), Request(chat("Hi"), json_schema=schema), text)
 
@@ -76,7 +59,7 @@ def permits_arguments(tool, text):
 def test_even_random_tokens_make_a_valid_forced_call(family, tokens):
     prompter, request = setup(family, tokens, tool_choice="required")
     for seed in range(12):
-        (grammar, ends), draw, ids = start(prompter, request), random.Random(seed), []
+        (grammar, ends), draw, ids = grammar_for(prompter, request), random.Random(seed), []
         while (token := draw.choice(allowed(grammar, tokens))) not in ends:
             grammar.accept(token)
             ids.append(token)
@@ -91,8 +74,11 @@ def test_even_random_tokens_make_a_valid_forced_call(family, tokens):
 @pytest.mark.parametrize("family", [*TOOL_TEMPLATES, "glm4"])
 def test_a_free_choice_allows_prose_or_a_valid_call_but_no_invalid_one(family, tokens):
     prompter, request = setup(family, tokens)
-    style = prompter.format.call_style if family in TOOL_TEMPLATES else None
-    write = style.write if style else lambda name, arguments: f"{name}\n{arguments}"
+    style = prompter.format.family.calls if family in TOOL_TEMPLATES else GLM4
+
+    def write(name, arguments):
+        return style.write([ToolCall("", name, arguments)])
+
     for prose in ("", "\nIt is <b>{sunny}</b> [1] 好.", '{"name": "Ada"}'):
         assert permits(prompter, request, prose)
     assert permits(prompter, request, write("get_weather", '{"city": "Oslo"}'))
@@ -225,7 +211,7 @@ def test_any_schema_either_starts_a_reply_or_is_refused(schema, as_tool):
     tool = {"tools": [{"name": "f", "parameters": schema}], "tool_choice": "required"}
     request = Request(chat("Hi"), **(tool if as_tool else {"json_schema": schema}))
     try:
-        grammar, _ = start(prompter_for(PLAIN), request)
+        grammar, _ = grammar_for(prompter_for(PLAIN), request)
     except InvalidRequest as error:
         assert not as_tool, "a tool that is not strict always works"
         assert "cannot be enforced" in str(error)

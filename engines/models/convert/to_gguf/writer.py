@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib.util
+import json
 import math
 import os
 from collections.abc import Mapping
@@ -109,6 +110,10 @@ def _plan(
 def _describe_card(writer: GGUFWriter, card: ModelCard, vocabulary: int) -> None:
     if card.chat_template:
         writer.add_chat_template(card.chat_template)
+    if card.tool_template:
+        writer.add_string("tokenizer.chat_template.tool_use", card.tool_template)
+    if card.response_template:
+        writer.add_string("tokendial.response_template", json.dumps(card.response_template))
     end_ids = sorted(token for token in card.end_ids if 0 <= token < vocabulary)
     # llama.cpp hands no arrays to its callers.
     writer.add_string("tokendial.end_token_ids", " ".join(map(str, end_ids)))

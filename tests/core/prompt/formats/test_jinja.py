@@ -3,7 +3,6 @@ import pytest
 from tests.support.prompts import CHATML, TOOL_TEMPLATES, WEATHER, Alphabet, chat, prompter_for
 from tokendial.core import InvalidRequest, Message, ModelError, Request, ToolCall
 from tokendial.core.prompt.formats.jinja import ChatTemplate
-from tokendial.core.tools import styles
 
 STRICT = (
     "{% for m in messages %}{% if m.role != loop.cycle('user', 'assistant') %}"
@@ -56,8 +55,8 @@ def test_options_reach_the_template_but_cannot_replace_the_conversation():
     template = "{{ messages[0].content }} {{ enable_thinking }}"
     assert render(template, chat("Hi"), enable_thinking=False) == "Hi False"
     assert ChatTemplate(template).render(chat("Hi"), (), {"messages": []}) == "Hi "
-    assert ChatTemplate(template).thinking_switch
-    assert not ChatTemplate(CHATML).thinking_switch
+    assert ChatTemplate(template).thinking_options.switch
+    assert not ChatTemplate(CHATML).thinking_options.switch
 
 
 def test_the_extensions_of_transformers_are_there():
@@ -70,18 +69,18 @@ def test_the_extensions_of_transformers_are_there():
 
 
 @pytest.mark.parametrize(
-    ("name", "style"),
+    ("name", "family"),
     [
-        ("hermes", styles.HERMES),
-        ("llama", styles.LLAMA),
-        ("mistral-list", styles.MISTRAL_LIST),
-        ("mistral", styles.MISTRAL),
+        ("hermes", "Hermes"),
+        ("llama", "Llama 3"),
+        ("mistral-list", "Mistral Nemo"),
+        ("mistral", "Mistral"),
     ],
 )
-def test_a_template_that_knows_tools_gets_them_and_past_calls_as_they_are(name, style):
+def test_a_template_that_knows_tools_gets_them_and_past_calls_as_they_are(name, family):
     prompter = prompter_for(Alphabet(), TOOL_TEMPLATES[name])
     text = prompter.prepare(Request(TWO_CALLS, tools=[WEATHER])).text
-    assert prompter.format.call_style == style
+    assert prompter.format.family.name == family
     assert text.startswith('Tools: [{"type": "function", "function": {"name": "get_weather"')
     assert text.index('{"city": "A"}') < text.index("tool:Sunny") < text.index("tool:Rainy")
     assert text.index('{"city": "B"}') < text.index("tool:Rainy")

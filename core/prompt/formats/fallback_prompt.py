@@ -6,11 +6,12 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from tokendial.core.messages import Message
-from tokendial.core.tools.styles import HERMES
+from tokendial.core.families import HERMES
+from tokendial.core.messages import Message, ToolCall
+from tokendial.core.prompt.formats.turns import calls_as_text
+from tokendial.core.tools.styles import CallStyle
 
 STYLE = HERMES
-"""The style that most models have met in training."""
 
 _LESSON = """\
 You can call these functions:
@@ -37,23 +38,29 @@ def with_tool_prompt(
         else:
             turns = list(run)
             names = {call.id: call.name for turn in turns for call in turn.tool_calls}
-            plain += (_calls_as_text(turn, may_call=bool(tools)) for turn in turns)
+            plain += (calls_as_text(STYLE, turn) if tools else _in_words(turn) for turn in turns)
+    return with_lesson(plain, tools, STYLE)
+
+
+def with_lesson(
+    messages: Sequence[Message], tools: Sequence[Mapping[str, Any]], style: CallStyle
+) -> list[Message]:
+    """The conversation with a system prompt that lists the tools and shows how to call one."""
     if not tools:
-        return plain
+        return list(messages)
     lesson = _LESSON.format(
         tools="\n".join(json.dumps(dict(tool), ensure_ascii=False) for tool in tools),
-        example=STYLE.write("FUNCTION", '{"PARAMETER": VALUE}'),
+        example=style.write([ToolCall("", "FUNCTION", '{"PARAMETER": VALUE}')]),
     )
-    if plain[0].role == "system":
-        lesson = f"{plain.pop(0).content}\n\n{lesson}"
-    return [Message("system", lesson), *plain]
+    if messages[0].role == "system":
+        return [Message("system", f"{messages[0].content}\n\n{lesson}"), *messages[1:]]
+    return [Message("system", lesson), *messages]
 
 
-def _calls_as_text(message: Message, *, may_call: bool) -> Message:
+def _in_words(message: Message) -> Message:
     """A model that may not call is not shown the form of a call, which it would imitate."""
     if not message.tool_calls:
         return message
-    write = STYLE.write if may_call else "Let me call {} with {}.".format
-    calls = [write(call.name, call.arguments or "{}") for call in message.tool_calls]
+    calls = [f"Let me call {c.name} with {c.arguments or '{}'}." for c in message.tool_calls]
     text = "\n".join(filter(None, [message.content, *calls]))
     return replace(message, content=text, tool_calls=())
