@@ -13,6 +13,7 @@ from fastapi import FastAPI
 
 from tokendial.core.errors import SettingsError
 from tokendial.engines.catalog import Catalog
+from tokendial.engines.library import Library
 from tokendial.engines.local import zerogpu
 from tokendial.engines.progress import Report, silent
 from tokendial.servers.api import Api
@@ -171,7 +172,8 @@ def _site(
         needs_key=bool(settings.api_key),
         endpoints=endpoints,
     )
-    page, site = within_loop(lambda: build_page(catalog, settings, where)), api.everything()
+    library = Library(catalog)
+    page, site = within_loop(lambda: build_page(library, settings, where)), api.everything()
     running.callback(page.close)
     for routes in page.routes:
         site.include_router(routes)

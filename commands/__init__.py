@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from tokendial.core.errors import SettingsError, TokendialError
 
 SUBCOMMANDS = {
+    "models": "List, find, add, set up and delete models",
     "pull": "Download and convert the configured models, for use without a network",
-    "convert": "Turn a model into a form that an engine runs",
+    "convert": "Write a GGUF file of a model, or a folder from a CPM checkpoint",
     "sweep": "Run prompts across values of the dials, and compare the replies",
     "space": "Build a Hugging Face Space, and upload it",
     "feedback": "Export the thumbs and comments that visitors left",

@@ -20,6 +20,8 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--force", action="store_true", help="Replace one that is installed.")
     arguments = parser.parse(argv)
     installer = Installer(silent, cpu=arguments.cpu)
+    if arguments.force:
+        installer.forget()
     if arguments.force or not installer.works():
         _wait_for(installer)
     print("llama.cpp is installed.")

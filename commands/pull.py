@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from tokendial.commands.progress import terminal_progress
 from tokendial.core.errors import ModelError
 from tokendial.engines.catalog import Catalog
+from tokendial.engines.library import Library
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.inventory import FETCHERS, base_of
 from tokendial.engines.options import CatalogOptions
@@ -19,25 +20,26 @@ def main(argv: Sequence[str]) -> int:
         "Download and convert the models that the app would offer with the same settings.",
     )
     _, settings = parse_with_settings(parser, argv)
-    wanted = [(listing.engine, listing.source) for listing in Catalog(settings).listings()]
+    catalog = Library(Catalog(settings)).catalog
+    wanted = [(listing.engine, listing.source) for listing in catalog.listings()]
     succeeded = True
     for engine, source in wanted:  # grows as adapters turn out to have a base
-        succeeded &= _pull(engine, source, settings)
+        succeeded &= _pull(engine, source, catalog)
         if (base := base_of(source)) and (engine, base) not in wanted:
             wanted.append((engine, base))
     return 0 if succeeded else 2
 
 
-def _pull(engine: str, source: str, options: CatalogOptions) -> bool:
+def _pull(engine: str, source: str, catalog: Catalog) -> bool:
     model = f"{engine}:{source}"
     if engine not in FETCHERS:
         print(f"remote   {model}")
         return True
     try:
         with terminal_progress() as report:
-            FETCHERS[engine](source, options, report)
+            FETCHERS[engine](*catalog.per_model.resolve(engine, source), report)
     except ModelError as error:
-        if isinstance(error, Unconvertible) and not _asked_for(engine, source, options):
+        if isinstance(error, Unconvertible) and not _asked_for(engine, source, catalog.options):
             print(f"skipped  {model} (it runs on transformers only)")
             return True
         print(f"failed   {model}\n         {error}", file=sys.stderr)

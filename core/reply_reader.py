@@ -44,6 +44,11 @@ class ReplyReader:
         """Whether the model is thinking, at a place where its thought could be closed."""
         return bool(self._splitter and self._splitter.in_thought)
 
+    def leave_thought(self) -> None:
+        """A server turns out to sort its replies itself, so its text begins with the answer."""
+        if self.in_thought:
+            self._splitter = ThinkingSplitter()
+
     def feed(self, text: str, *, forced: bool = False) -> Token:
         """Stop strings do not apply to a forced start."""
         return self._sort(text if forced else self._stops.feed(text), last=False)

@@ -57,6 +57,8 @@ class EngineInfo:
     """`ENGINE:SOURCE`."""
     context: int | None = None
     """Tokens in one conversation, or `None` if a remote server does not say."""
+    max_context: int | None = None
+    """The largest context that it could be loaded with, where that is ours to set and known."""
     dials: frozenset[str] = DEFAULT_DIALS
     """The dials it honours."""
     features: frozenset[Feature] = DEFAULT_FEATURES

@@ -30,6 +30,7 @@ from tokendial.engines.host_paths import without_host_paths
 from tokendial.engines.models import inventory
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.options import CatalogOptions
+from tokendial.engines.per_model import PerModel
 from tokendial.engines.progress import Progress, Report, silent
 from tokendial.engines.stream import Stream, submit
 
@@ -87,6 +88,7 @@ class Catalog:
         self.options = options.model_copy(update={"private_cache": options.private_cache or shared})
         self.shared = shared
         self.admission = Admission(options, shared=shared)
+        self.per_model = PerModel(self.options)
         self._entries: dict[str, _Entry] = {}
         self._lock = threading.RLock()
         self._taking_memory = threading.Lock()
@@ -285,7 +287,7 @@ class Catalog:
                 self._entries.setdefault(beside.id, beside)
 
     def _open(self, entry: _Entry, report: Report) -> Engine:
-        registry.fetch(entry.kind, entry.source, self.options, report)
+        registry.fetch(entry.kind, *self.per_model.resolve(entry.kind, entry.source), report)
         # One model at a time takes memory, or each would count the same bytes as free.
         with contextlib.nullcontext() if "://" in entry.source else self._taking_memory:
             engine = self._open_within_limit(entry, report)
@@ -299,13 +301,13 @@ class Catalog:
 
     def _open_within_limit(self, entry: _Entry, report: Report) -> Engine:
         while True:
-            options = self.options
+            source, options = self.per_model.resolve(entry.kind, entry.source)
             if options.memory_limit:
                 taken = sum(e.engine.info.memory for e in self._all() if e.engine)
                 room = ByteSize(max(options.memory_limit - taken, 1))
                 options = options.model_copy(update={"memory_limit": room})
             try:
-                return registry.load(entry.kind, entry.source, options, report)
+                return registry.load(entry.kind, source, options, report)
             except NotEnoughMemory as error:
                 if not self._free(error.lacking):
                     raise

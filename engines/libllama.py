@@ -6,8 +6,10 @@ All that we use of llama-cpp-python's and llama.cpp's private API is here.
 import ctypes
 import logging
 import os
+import re
 from collections import deque
 from collections.abc import Callable
+from contextvars import ContextVar
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
@@ -22,6 +24,8 @@ _ERROR = 4  # ggml_log_level
 _GPU = 1  # ggml_backend_dev_type
 _GET_SCHED = "_ZNK13llama_context9get_schedEv"  # llama_context::get_sched() const
 _errors: deque[str] = deque(maxlen=8)
+_listener: ContextVar[list[str] | None] = ContextVar("listener", default=None)
+_CACHE_SIZE = re.compile(r": size = +([\d.]+) MiB \( *(\d+) cells")
 
 
 @llama_cpp.llama_log_callback  # type: ignore[untyped-decorator]
@@ -30,6 +34,8 @@ def _on_log(level: int, text: bytes, _: object) -> None:
     log.debug("%s", line)
     if level == _ERROR:
         _errors.append(line)
+    if (lines := _listener.get()) is not None:
+        lines.append(line)
 
 
 @cache
@@ -86,6 +92,31 @@ def kernel_switch(context: object) -> Callable[[bool], object] | None:
     if count(scheduler := scheduler_of(context)) != 1:
         return None
     return partial(switch, backend_at(scheduler, 0))
+
+
+def cache_sizes(model: object, params: object) -> dict[str, float] | None:
+    """Bytes for each cell of the `full`, `window` and `recurrent` caches that a context would have.
+
+    Only the log tells, or else a C++ function. `None` if there can be no such context.
+    """
+    lines: list[str] = []
+    reset = _listener.set(lines)
+    try:
+        context = llama_cpp.llama_init_from_model(model, params)
+    finally:
+        _listener.reset(reset)
+    if not context:
+        return None
+    llama_cpp.llama_free(context)
+    sizes, kind = {"full": 0.0, "window": 0.0, "recurrent": 0.0}, "full"
+    for line in lines:
+        kind = "window" if " SWA KV cache" in line else kind
+        if found := _CACHE_SIZE.search(line):
+            sizes["recurrent" if "recurrent" in line else kind] += (
+                float(found[1]) * 2**20 / int(found[2])
+            )
+            kind = "full"
+    return sizes
 
 
 def complaint() -> str:

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_data_path
-from pydantic import BaseModel, ByteSize, ConfigDict, Field, SecretStr
+from pydantic import AliasChoices, BaseModel, ByteSize, ConfigDict, Field, SecretStr
 
 from tokendial.engines.machine import usable_cores
 
@@ -44,7 +44,7 @@ class EngineOptions(BaseModel):
     trust_remote_code: list[str] = []
     """A model whose own Python code may run. Repeatable."""
     remote_key: SecretStr | None = None
-    """The key for openai: and triton: servers."""
+    """The key for the openai: and triton: servers that have none in per_model."""
     remote_timeout: float = Field(default=300, gt=0, le=86_400)
     """Seconds that an openai: or triton: server may stay silent before the request fails."""
     remote_tokenizer: str | None = None
@@ -58,6 +58,26 @@ class EngineOptions(BaseModel):
         return min(wanted, trained or wanted)
 
 
+class ModelOptions(BaseModel):
+    """What one model does differently. A value that is left out is the app's own."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    context: int | None = Field(default=None, ge=16, le=2**24)
+    quantisation: str | None = Field(
+        default=None,
+        pattern=r"^[\w.-]{1,64}$",
+        validation_alias=AliasChoices("quantisation", "quantization"),
+    )
+    gpu_layers: int | None = Field(default=None, ge=-1)
+    remote_key: SecretStr | None = None
+    remote_key_variable: str | None = None
+    """The environment variable that holds the key, so that no file has to."""
+
+    def over(self, other: "ModelOptions") -> "ModelOptions":
+        return other.model_copy(update={name: v for name, v in self if v is not None})
+
+
 class CatalogOptions(EngineOptions):
     """Which models the app offers, and how much may be asked of them."""
 
@@ -65,6 +85,9 @@ class CatalogOptions(EngineOptions):
     """A model to offer, as ENGINE:SOURCE or just SOURCE. Repeatable; the first is the default."""
     engine: str | None = None
     """The engine for a model that names none. The default is the best one installed."""
+    per_model: dict[str, ModelOptions] = {}
+    """For single models, by name: context, quantisation, gpu_layers, and remote_key or
+    remote_key_variable."""
     max_queue: int = Field(default=256, ge=0)
     """Requests that may wait for one model. More are refused."""
     max_streams: int | None = Field(default=None, ge=1)

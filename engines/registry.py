@@ -21,6 +21,8 @@ from tokendial.core.validation import validate
 from tokendial.engines.base import Engine
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.inventory import FETCHERS
+from tokendial.engines.models.names import canonical, is_ollama_name
+from tokendial.engines.models.ollama import OLLAMA
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report, silent
 
@@ -82,15 +84,23 @@ def engine_kinds() -> Mapping[str, EngineKind]:
 
 
 def split_spec(spec: str) -> tuple[str | None, str]:
-    """`ENGINE:SOURCE` as its two parts. The engine is `None` if the spec names none."""
+    """`ENGINE:SOURCE` as its two parts. The engine is `None` if the spec names none.
+
+    A model's name may be spelt as the hub, Ollama or llama.cpp spell it.
+    """
     name, colon, source = spec.strip().partition(":")
     if colon and name.lower() in engine_kinds():
-        return name.lower(), source
+        return name.lower(), canonical(source) if name.lower() in FETCHERS else source
+    spec = canonical(spec)
+    if spec.startswith(OLLAMA):
+        return None, spec
+    name, colon, source = spec.partition(":")
     if source.startswith("//"):
         raise SettingsError(f"Say what kind of server this is: openai:{spec} or triton:{spec}.")
     if colon and len(name) > 1 and not {"/", "\\"} & set(name):  # one letter is a Windows drive
-        raise unknown_engine(name)
-    return None, spec.strip()
+        hint = f" If this is a model of Ollama's, run `ollama pull {spec}` first."
+        raise SettingsError(f"{unknown_engine(name)}{hint * is_ollama_name(spec)}")
+    return None, spec
 
 
 def unknown_engine(name: str) -> SettingsError:
@@ -100,7 +110,7 @@ def unknown_engine(name: str) -> SettingsError:
 def engines_for(source: str) -> tuple[str, ...]:
     """The local engines that could run a source, going by its name."""
     name = PurePath(source.lower()).name
-    return LOCAL[:1] if "gguf" in name or "#" in name else LOCAL
+    return LOCAL[:1] if "gguf" in name or "#" in name or source.startswith(OLLAMA) else LOCAL
 
 
 def open_engine(spec: str, *, report: Report = silent, **options: Any) -> Engine:

@@ -64,6 +64,8 @@ class ConfigFile:
             value = [value]
         if name in SOURCES:
             return list(map(self._beside, value)) if fields.is_list(field) else self._beside(value)
+        if name == "per_model" and isinstance(value, dict):
+            return {self._beside(spec): options for spec, options in value.items()}
         if isinstance(value, str) and Path in fields.alternatives(field.annotation):
             return self.path.parent / Path(value).expanduser()
         return value

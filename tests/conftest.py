@@ -8,8 +8,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support.models import SMALL
+from tokendial.core import EngineUnavailable
 from tokendial.engines import llama_source, open_engine
-from tokendial.engines.progress import silent
 
 pytest_plugins = ["tests.support.app", "tests.support.skips", "tests.support.tiers"]
 
@@ -56,10 +56,14 @@ def tiny_llama(tmp_path_factory):
     return save(model, tmp_path_factory.mktemp("tiny-llama"))
 
 
-@pytest.fixture(scope="session")
-def llama_cpp_source():
-    """llama.cpp's chat templates, vocabularies and converter. The project keeps none of it."""
-    return llama_source.fetch(silent)
+@pytest.fixture
+def without_llama_cpp_source(monkeypatch):
+    """As on a machine with no network, where only our own converter is at hand."""
+
+    def offline(report):
+        raise EngineUnavailable("llama.cpp's source could not be fetched (no network)")
+
+    monkeypatch.setattr(llama_source, "fetch", offline)
 
 
 @pytest.fixture(scope="session")

@@ -33,9 +33,10 @@ class Checkout:
         (self.tools / "venv.py").write_text(MAKE_VENV)
         self._program("recorder", RECORDER)
 
-    def add_gpu(self, cuda):
+    def add_gpu(self, cuda, capability="8.6"):
+        summary = f"| Driver Version: 1  CUDA Version: {cuda} |"
         self._program(
-            "nvidia-smi", f"#!/bin/sh\necho '| Driver Version: 1  CUDA Version: {cuda} |'"
+            "nvidia-smi", f"#!/bin/sh\n[ $# = 0 ] && echo '{summary}' || echo {capability}"
         )
 
     def add_installer(self, name, folder):
@@ -69,12 +70,24 @@ def test_the_script_can_be_run_by_name():
     assert os.access(venvs.ROOT / "run", os.X_OK)
 
 
-@pytest.mark.parametrize(("cuda", "build"), [(None, "cpu"), ("12.4", "cu126"), ("13.2", "cu130")])
-def test_the_first_start_installs_the_torch_that_suits_the_machine(checkout, cuda, build):
+@pytest.mark.parametrize(
+    ("cuda", "capability", "build"),
+    [
+        (None, None, "cpu"),
+        ("12.4", "8.6", "cu126"),
+        ("13.2", "8.6", "cu130"),
+        ("13.0", "6.1", "cu126"),
+        ("12.8", "12.0", "cu130"),
+    ],
+)
+def test_the_first_start_installs_the_torch_that_suits_the_machine(
+    checkout, cuda, capability, build
+):
     if cuda:
-        checkout.add_gpu(cuda)
+        checkout.add_gpu(cuda, capability)
     *installs, start = checkout.run("--port", "1")
     if sys.platform != "darwin":
+        assert ("driver is version 580" in checkout.output) == (cuda == "12.8")
         assert installs[0].endswith(f"/whl/{build}")
     assert installs[-1].endswith("--editable .")
     assert not [call for call in installs if "llama" in call], "nobody waits for a compiler"

@@ -8,7 +8,7 @@ from typing import Any
 import gradio as gr
 from fastapi import APIRouter
 
-from tokendial.engines.catalog import Catalog
+from tokendial.engines.library import Library
 from tokendial.storage.conversations.store import Store
 from tokendial.ui import assets
 from tokendial.ui.api import tab as api
@@ -22,6 +22,7 @@ from tokendial.ui.gradio_internals import lighten_queue
 from tokendial.ui.i18n import gradio_translations, t, translations
 from tokendial.ui.lab import tab as lab
 from tokendial.ui.markdown import render_blocks
+from tokendial.ui.models.library import Owner
 from tokendial.ui.models.selector import Models
 from tokendial.ui.options.page import PageOptions, Site
 from tokendial.ui.rpc import Call, Json, Rpc
@@ -46,8 +47,9 @@ class Page:
         self._store.close()
 
 
-def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
+def build_page(library: Library, options: PageOptions, site: Site) -> Page:
     """Returns at once: the page appears while the model loads."""
+    catalog = library.catalog
     store, rpc, files = open_store(options, site), Rpc(), assets.Assets()
     context = PageContext(catalog=catalog, options=options, site=site, rpc=rpc, store=store)
     with gr.Blocks(title=options.title, analytics_enabled=False, fill_width=True) as blocks:
@@ -64,7 +66,8 @@ def build_page(catalog: Catalog, options: PageOptions, site: Site) -> Page:
                     if "api" in options.tabs:
                         api.build(context)
             rpc.function("whoami", partial(_whoami, context))
-            Models(catalog, rpc)
+            Models(library, rpc)
+            Owner(library, rpc)
             chat.register(context)
             lab.register(context)
             feedback = Collector(context)

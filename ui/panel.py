@@ -14,6 +14,7 @@ from tokendial.ui.i18n import t
 from tokendial.ui.options.page import PageOptions
 
 SCRIPT = "static/panel.js"
+LONGEST_THOUGHT = 8192
 
 
 def render_panel(options: PageOptions) -> None:
@@ -37,6 +38,20 @@ def render_panel(options: PageOptions) -> None:
     )
     controls["thinking"] = gr.Checkbox(
         True, label=t("Think before answering"), visible=False, interactive=True
+    )
+    controls["effort"] = gr.Radio(
+        [], label=t("Thinking effort"), visible=False, interactive=True, elem_id="td-effort"
+    )
+    controls["budget"] = gr.Slider(
+        0,
+        LONGEST_THOUGHT,
+        step=1,
+        label=t("Thinking budget"),
+        visible=False,
+        interactive=True,
+        buttons=[],
+        elem_classes="td-dial",
+        elem_id="td-budget",
     )
     assets.widget("static/dial-bar.js")
     controls |= render_dials()

@@ -14,9 +14,12 @@ log = logging.getLogger(__name__)
 LABELS = {
     "attachments": "Attachments",
     "axes": "Dials to vary",
+    "budget": "Thinking budget",
     "columns": "Columns",
     "comment": "Comment",
+    "context": "Context",
     "dials": "Dials",
+    "gpu_layers": "GPU layers",
     "model": "Model",
     "name": "Name",
     "prompt": "Prompt",

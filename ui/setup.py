@@ -52,7 +52,11 @@ class Setup(BaseModel):
     system: str = ""
     dials: dict[str, Any] = {}
     """A seed among them is one that the visitor chose."""
-    thinking: bool = True
+    thinking: bool | None = None
+    """`None` leaves it to the model's template."""
+    effort: str = Field(default="", max_length=32)
+    budget: int = Field(default=0, ge=0, le=2**24)
+    """The most tokens of thinking. 0 is no limit."""
     start: str = ""
     schema_text: str = Field(default="", alias="schema")
     recommended: bool = Field(default=False, exclude=True)
@@ -64,11 +68,14 @@ class Setup(BaseModel):
         """The setup that made a reply."""
         dials, schema = for_scripts(Sampling.parse(record.sampling)), record.json_schema
         forced = record.reply_start if isinstance(record.reply_start, str) else ""
+        thinking = record.template_options.get("enable_thinking")
         return cls(
             model=record.model,
             system=record.system,
             dials={n: v for n, v in dials.items() if n != "seed" or record.seed_chosen},
-            thinking=bool(record.template_options.get("enable_thinking", True)),
+            thinking=None if thinking is None else bool(thinking),
+            effort=str(record.template_options.get("reasoning_effort", ""))[:32],
+            budget=record.thinking_budget or 0,
             start=forced if record.typed_start is None else record.typed_start,
             schema="" if schema is None else json.dumps(schema, ensure_ascii=False, indent=2),
         )
@@ -95,15 +102,27 @@ class Setup(BaseModel):
         else:
             rest = {name: neutral(name) for name in defaults}
         dials = {n: v for n, v in (rest | asked.given()).items() if n in info.dials}
-        shape: dict[str, Any] = {}
-        if info.thinking_switch:
-            shape["template_options"] = {"enable_thinking": self.thinking}
+        shape = self._thinking(info)
         wanted = {"reply_start": self.start, "json_schema": self.schema_text.strip()}
         for feature, text in wanted.items():
             if text and feature in info.features:
                 shape[feature] = _schema(text) if feature == "json_schema" else text
         used = (*asked.active(), *(feature for feature, text in wanted.items() if text))
         return Sampling.parse(dials), shape, [why for name in used if (why := info.why_not(name))]
+
+    def _thinking(self, info: EngineInfo) -> dict[str, Any]:
+        """Only what the panel shows for this model."""
+        options: dict[str, Any] = {}
+        on = info.thinks_by_default if self.thinking is None else self.thinking
+        if info.thinking_switch:
+            options["enable_thinking"] = on
+        shape: dict[str, Any] = {}
+        if on or not info.thinking_switch:
+            if self.effort in info.efforts:
+                options["reasoning_effort"] = self.effort
+            if self.budget and info.thinks and "thinking_budget" in info.features:
+                shape["thinking_budget"] = self.budget
+        return shape | {"template_options": options} if options else shape
 
 
 class Upload(BaseModel):

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
+from typing import Any
 
 import llama_cpp
 import numpy as np
@@ -16,11 +17,13 @@ from tokendial.engines import libllama
 from tokendial.engines.llamacpp import tuning
 from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.llamacpp.regrouping import Regrouper
-from tokendial.engines.local.backend import MAX_SLOTS, Backend, CachePlan, Chunk
+from tokendial.engines.local.backend import Backend, Chunk
+from tokendial.engines.local.cache_plan import MAX_SLOTS, CachePlan
 from tokendial.engines.options import EngineOptions
 
 NOT_CAUSAL = "This GGUF is an encoder, embedding or diffusion model. Name one that writes text."
 _CACHE_TYPES = {"auto": 1, "float32": 0, "float16": 1, "bfloat16": 30}  # ggml_type
+_PARTIAL = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY  # recurrent states and sliding windows
 
 
 class LlamaBackend(Backend):
@@ -30,34 +33,18 @@ class LlamaBackend(Backend):
         self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
     ) -> None:
         handle = model.handle
-        if llama_cpp.llama_model_has_encoder(handle) or llama_cpp.llama_model_is_diffusion(handle):
-            raise ModelError(NOT_CAUSAL)
         self.rewinds = not (
             llama_cpp.llama_model_is_recurrent(handle) or llama_cpp.llama_model_is_hybrid(handle)
         )
-        if not self.rewinds:  # each slot holds a whole recurrent state, used or not
-            plan = replace(plan, slots=options.parallel)
         self._window = llama_cpp.llama_model_n_swa(handle)
         plain = self.rewinds and not self._window and options.dtype != "float32"
         regroups = plain and 1 < options.parallel < MAX_SLOTS and not libllama.uses_gpu(options)
         if regroups:  # which takes a sequence of its own
             plan = replace(plan, slots=min(plan.slots, MAX_SLOTS - 1))
         self.plan, self.memory = plan, memory
-        self.batch = _batch_size(model, options)
+        self.batch = batch_size(model, options)
         self._pass_cost = _pass_cost(model, options)
-        params = llama_cpp.llama_context_default_params()
-        params.n_ctx = plan.capacity
-        params.n_seq_max = plan.slots + regroups
-        params.n_batch = params.n_ubatch = self.batch
-        params.n_threads = params.n_threads_batch = options.threads
-        params.type_k = params.type_v = _CACHE_TYPES[options.dtype]
-        params.kv_unified = True  # without it, copying part of a sequence aborts the process
-        params.swa_full = (
-            True  # tokens that leave a sliding window stay until their cells are taken
-        )
-        params.no_perf = True
-        if options.dtype == "float32":  # flash attention rounds the cache to 16 bits
-            params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        params = context_params(options, plan.capacity, plan.slots + regroups, self.batch)
         context = llama_cpp.llama_init_from_model(model.handle, params)
         if not context:
             raise ModelError(
@@ -111,20 +98,57 @@ class LlamaBackend(Backend):
         return _view(ctypes.addressof(first), rows, self._width)
 
     def trim(self, slot: int, length: int) -> int:
-        if length and llama_cpp.llama_memory_seq_rm(self._cache, slot, length, -1):
-            oldest = llama_cpp.llama_memory_seq_pos_min(self._cache, slot)
-            if not self._window or 0 <= oldest <= max(length - self._window, 0):
-                return length
+        held = llama_cpp.llama_memory_seq_pos_max(self._cache, slot) + 1
+        if length and length >= self.earliest(slot, held):
+            llama_cpp.llama_memory_seq_rm(self._cache, slot, length, -1)
+            return min(length, held)
         llama_cpp.llama_memory_seq_rm(self._cache, slot, -1, -1)
         return 0
 
     def copy(self, source: int, target: int, length: int) -> None:
         llama_cpp.llama_memory_seq_cp(self._cache, source, target, 0, length)
+        if self._window:  # a cell that two slots share would never be given up by either
+            self.restore(target, target, length, self.save(target))
+
+    def earliest(self, slot: int, length: int) -> int:
+        if not (self.rewinds and self._window):
+            return super().earliest(slot, length)
+        oldest: int = llama_cpp.llama_memory_seq_pos_min(self._cache, slot)
+        return min(oldest + self._window, length) if oldest else 0
+
+    def save(self, slot: int) -> object:
+        size = llama_cpp.llama_state_seq_get_size_ext(self._context, slot, _PARTIAL)
+        state = (ctypes.c_uint8 * size)()
+        llama_cpp.llama_state_seq_get_data_ext(self._context, state, size, slot, _PARTIAL)
+        return state
+
+    def restore(self, source: int, target: int, length: int, state: Any) -> int:
+        if source != target:
+            llama_cpp.llama_memory_seq_cp(self._cache, source, target, 0, length)
+        put = llama_cpp.llama_state_seq_set_data_ext
+        restored = put(self._context, state, len(state), target, _PARTIAL)
+        if restored and llama_cpp.llama_memory_seq_rm(self._cache, target, length, -1):
+            return length
+        return self.trim(target, 0)
 
     def close(self) -> None:
         llama_cpp.llama_batch_free(self._batch)
         llama_cpp.llama_free(self._context)
         self._model.close()
+
+
+def context_params(options: EngineOptions, cells: int, slots: int, batch: int) -> Any:
+    params = llama_cpp.llama_context_default_params()
+    params.n_ctx, params.n_seq_max = cells, slots
+    params.n_batch = params.n_ubatch = batch
+    params.n_threads = params.n_threads_batch = options.threads
+    params.type_k = params.type_v = _CACHE_TYPES[options.dtype]
+    params.kv_unified = True  # without it, copying part of a sequence aborts the process
+    params.swa_full = False  # a layer with a sliding window holds one window for each slot
+    params.no_perf = True
+    if options.dtype == "float32":  # flash attention rounds the cache to 16 bits
+        params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
+    return params
 
 
 @lru_cache(maxsize=64)
@@ -133,7 +157,7 @@ def _view(address: int, rows: int, width: int) -> Logits:
     return np.ctypeslib.as_array((ctypes.c_float * width * rows).from_address(address))
 
 
-def _batch_size(model: GgufModel, options: EngineOptions) -> int:
+def batch_size(model: GgufModel, options: EngineOptions) -> int:
     """Stop, Ctrl-C and every other reply wait for a step, so on a CPU keep it to a few seconds."""
     if libllama.uses_gpu(options):
         return 512

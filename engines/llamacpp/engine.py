@@ -12,10 +12,11 @@ from tokendial.core.errors import ModelError
 from tokendial.engines import libllama
 from tokendial.engines.base import Engine
 from tokendial.engines.llamacpp.backend import LlamaBackend
+from tokendial.engines.llamacpp.cache_cost import cache_cost
 from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.llamacpp.tokenizer import GgufTokenizer
 from tokendial.engines.local import huge_pages
-from tokendial.engines.local.backend import CachePlan
+from tokendial.engines.local.cache_plan import CachePlan
 from tokendial.engines.local.engine import LocalEngine
 from tokendial.engines.machine import free_memory
 from tokendial.engines.models.gguf import fetch_gguf
@@ -30,18 +31,16 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
     tokenizer = GgufTokenizer(header)
     card = header.card(source, tokenizer.end_ids)
 
-    weights, token_bytes = _size_on_disk(path), _cache_bytes_per_token(header, options)
+    weights, cost = _size_on_disk(path), cache_cost(path, options)
     placement, free = _placement(options)
     context = options.context_for(card.context)
-    plan = CachePlan.fit(
-        options, context=context, weights=weights, token_bytes=token_bytes, free=free
-    )
+    plan = CachePlan.fit(options, context=context, weights=weights, cost=cost, free=free)
     # A mapped file stays in small pages. But it can be paged out, which a tight fit may need.
     huge = not libllama.uses_gpu(options) and huge_pages.available() and weights < free / 4
     if huge:
         placement["load_mode"] = llama_cpp.LLAMA_LOAD_MODE_NONE
     model = GgufModel(path, **placement)
-    backend = LlamaBackend(model, plan, options, weights + plan.capacity * token_bytes)
+    backend = LlamaBackend(model, plan, options, weights + cost.of(plan.capacity, plan.slots))
     if huge:
         huge_pages.gather()
     return LocalEngine(f"llama.cpp:{source}", backend, tokenizer, card, options)
@@ -72,15 +71,3 @@ def _placement(options: EngineOptions) -> tuple[dict[str, Any], int]:
 def _size_on_disk(path: Path) -> int:
     shards = re.sub(r"-\d{5}(?=-of-\d{5}\.gguf$)", "-*", glob.escape(path.name))
     return sum(shard.stat().st_size for shard in path.parent.glob(shards))
-
-
-def _cache_bytes_per_token(header: GgufModel, options: EngineOptions) -> int:
-    """An upper estimate where the header lists heads layer by layer."""
-    heads = header.number("attention.head_count") or 1
-    head_size = (header.number("embedding_length") or 0) // heads
-    key = header.number("attention.key_length") or head_size
-    value = header.number("attention.value_length") or head_size
-    per_layer = (header.number("attention.head_count_kv") or heads) * (key + value)
-    return (
-        (header.number("block_count") or 1) * per_layer * (4 if options.dtype == "float32" else 2)
-    )

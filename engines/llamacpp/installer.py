@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import logging
 import os
 import re
 import shutil
@@ -17,10 +18,11 @@ from platformdirs import user_cache_path
 
 from tokendial.core.errors import EngineUnavailable
 from tokendial.engines import llama_source
-from tokendial.engines.llamacpp import wheels
+from tokendial.engines.llamacpp import cuda_runtime, wheels
 from tokendial.engines.machine import usable_cores
 from tokendial.engines.progress import Progress, Report
 
+log = logging.getLogger(__name__)
 # llama-cpp-python forces llama.cpp's `common` library on, though its bindings never load it.
 # A plain variable, set from inside that project, hides the forced one.
 WITHOUT_COMMON = "set(LLAMA_BUILD_COMMON OFF)\n"
@@ -32,6 +34,10 @@ COMPILER_HINTS = {"darwin": "xcode-select --install", "win32": "Visual Studio's 
 
 class _Failed(Exception):
     """A step failed. The argument is the line of its output that best says why."""
+
+
+class _DoesNotLoad(_Failed):
+    """A wheel was installed, and its library cannot be loaded on this machine."""
 
 
 class Installer:
@@ -75,6 +81,14 @@ class Installer:
             reason = str(error).rstrip(".")
             raise EngineUnavailable(f"llama.cpp could not be built: {reason}.") from None
 
+    def forget(self) -> None:
+        """Give the wheels that failed another chance. A build for the CPU is not one for a GPU."""
+        stale = [*self._folder.glob("*.failed")]
+        if self._target.cuda:
+            stale += self._folder.glob("*.whl")
+        for path in stale:
+            path.unlink()
+
     def stop(self) -> None:
         """End the running step and all that it started, from any thread."""
         with self._starting:
@@ -108,30 +122,42 @@ class Installer:
                 return True
             if not self.stopped:
                 wheel.unlink()
-        for index in filter(None, map(wheels.index, self._target.variants)):
-            downloads = self._folder / "download"
-            self.report(Progress("Fetching a prebuilt llama.cpp"))
-            try:
-                self._pip(
-                    *("download", wheels.REQUIREMENT, "--no-deps", "--only-binary=:all:"),
-                    *("--index-url", index, "--retries=1", "--timeout=10", "--dest", downloads),
-                )
-                self._install_wheel(next(downloads.glob("*.whl")))
-                return True
-            except _Failed:
-                continue
-            finally:
-                shutil.rmtree(downloads, ignore_errors=True)
-        return False
+        variants = self._target.variants
+        if self._target.cuda and not self._compiles_for_cuda:
+            variants += ("cpu",)
+        return any(map(self._install_variant, variants))
+
+    def _install_variant(self, variant: str) -> bool:
+        """One that did not load is not downloaded again, until `forget` is called."""
+        downloads, failed = self._folder / "download", self._folder / f"{variant}.failed"
+        if not (index := wheels.index(variant)) or failed.exists():
+            return False
+        self.report(Progress("Fetching a prebuilt llama.cpp"))
+        try:
+            self._pip(
+                *("download", wheels.REQUIREMENT, "--no-deps", "--only-binary=:all:"),
+                *("--index-url", index, "--retries=1", "--timeout=10", "--dest", downloads),
+            )
+            self._install_wheel(next(downloads.glob("*.whl")), cuda=variant.startswith("cu"))
+        except _Failed as failure:
+            if isinstance(failure, _DoesNotLoad) and not self.stopped:
+                failed.write_text(str(failure), "utf-8")
+            return False
+        finally:
+            shutil.rmtree(downloads, ignore_errors=True)
+        if self._target.cuda and variant == "cpu":
+            _warn_of_cpu()
+        return True
+
+    @property
+    def _compiles_for_cuda(self) -> bool:
+        return self._target.cuda and bool(shutil.which("nvcc") or os.environ.get("CUDACXX"))
 
     def _compile(self) -> Path:
         work = self._folder / "work"
         work.mkdir(exist_ok=True)
-        if self._target.cuda and not (shutil.which("nvcc") or os.environ.get("CUDACXX")):
-            raise _Failed(
-                "no prebuilt CUDA wheel works here, and nvcc is missing. Install the CUDA Toolkit, "
-                "or run `tokendial build --cpu`"
-            )
+        if self._target.cuda and not self._compiles_for_cuda:
+            _warn_of_cpu()
         source = self._source(work)
         hook = work / "without-common.cmake"
         if not hook.exists():
@@ -140,7 +166,7 @@ class Installer:
             "build-dir": (work / "objects").as_posix(),
             "cmake.define.CMAKE_PROJECT_llama.cpp_INCLUDE": hook.as_posix(),
             "cmake.define.LLAVA_BUILD": "OFF",
-            "cmake.define.GGML_CUDA": "ON" if self._target.cuda else "OFF",
+            "cmake.define.GGML_CUDA": "ON" if self._compiles_for_cuda else "OFF",
         }
         self.report(Progress("Compiling llama.cpp"))
         self._pip(
@@ -164,17 +190,22 @@ class Installer:
             next(unpacked.iterdir()).rename(source)
         return source
 
-    def _install_wheel(self, wheel: Path) -> None:
+    def _install_wheel(self, wheel: Path, *, cuda: bool = False) -> None:
         self.report(Progress("Installing llama.cpp"))
-        remove = ("uninstall", "--yes", "llama-cpp-python")
-        self._pip(*remove)  # pip would keep another build of the same version
+        self._uninstall()  # pip would keep another build of the same version
         self._pip("install", wheel)
+        if cuda:
+            cuda_runtime.lend()
         try:
             self._run("-c", "import llama_cpp")
-        except _Failed:
-            self._pip(*remove)
-            raise
+        except _Failed as failure:
+            self._uninstall()
+            raise _DoesNotLoad(str(failure)) from None
         importlib.invalidate_caches()
+
+    def _uninstall(self) -> None:
+        cuda_runtime.take_back()  # or pip leaves a folder that looks like the package
+        self._pip("uninstall", "--yes", "llama-cpp-python")
 
     def _pip(self, *arguments: str | Path) -> None:
         self._run("-m", "pip", "--disable-pip-version-check", "--no-input", *arguments)
@@ -182,11 +213,11 @@ class Installer:
     def _run(self, *arguments: str | Path) -> None:
         """Run this Python, log its output and report the compiler's progress."""
         lines = []
-        with self.log.open("a", encoding="utf-8") as log, self._start(arguments) as child:
+        with self.log.open("a", encoding="utf-8") as record, self._start(arguments) as child:
             assert child.stdout
             try:
                 for line in child.stdout:
-                    log.write(line)
+                    record.write(line)
                     lines.append(line.strip())
                     if step := STEPS.match(lines[-1]):
                         done = int(step[1]) / int(step[2] or 100)
@@ -214,6 +245,13 @@ class Installer:
             with contextlib.suppress(psutil.Error):
                 psutil.Process(self._child.pid).nice(getattr(psutil, "IDLE_PRIORITY_CLASS", 19))
         return self._child
+
+
+def _warn_of_cpu() -> None:
+    log.warning(
+        "No prebuilt llama.cpp for CUDA works here, so it will run on the CPU. To use the GPU, "
+        "install the CUDA Toolkit and run `tokendial build --force`."
+    )
 
 
 def _kill_tree(child: subprocess.Popen[str]) -> None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from tokendial.engines.llama_source import VERSION
-from tokendial.engines.nvidia import cuda_version
+from tokendial.engines.nvidia import OLDEST_FOR_CUDA_13, compute_capability, cuda_version
 
 REQUIREMENT = f"llama-cpp-python=={VERSION}"
 INDEX = "https://abetlen.github.io/llama-cpp-python/whl"
@@ -36,6 +36,8 @@ class Target:
             return cls(("metal",))
         if cpu or (driver := cuda_version()) is None:
             return cls(("cpu",))
+        if (compute_capability() or OLDEST_FOR_CUDA_13) < OLDEST_FOR_CUDA_13:
+            driver = min(driver, (12, 9))
         # A wheel needs the runtime of its own major version, so try the newest of each.
         newest = {major: minor for major, minor in sorted(CUDA_WHEELS) if (major, minor) <= driver}
         return cls(tuple(f"cu{major}{newest[major]}" for major in reversed(newest)), cuda=True)

@@ -3,13 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Self
 
-from tokendial.core.errors import NotEnoughMemory
 from tokendial.core.events import Logits
-from tokendial.engines.options import EngineOptions
-
-MAX_SLOTS = 256  # llama.cpp's limit on sequences
+from tokendial.engines.local.cache_plan import CachePlan
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,42 +19,6 @@ class Chunk:
     """Logits are wanted after this many of its last tokens."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class CachePlan:
-    """The shape of a KV cache: numbered slots, each a sequence, within one budget of tokens."""
-
-    context: int
-    """The most tokens in one slot."""
-    capacity: int
-    """The most tokens in all slots together."""
-    slots: int
-
-    @classmethod
-    def fit(
-        cls, options: EngineOptions, *, context: int, weights: int, token_bytes: int, free: int
-    ) -> Self:
-        """Room for every stream's whole context, or what half the memory beside the weights holds.
-
-        `free` is what the device has before the weights are loaded.
-        """
-        limited = options.memory_limit is not None and options.memory_limit < free
-        free = min(free, options.memory_limit or free)
-        affordable = (free - weights) // max(token_bytes, 1)
-        capacity = options.cache_tokens or min(context * options.parallel, affordable // 2)
-        capacity = max(capacity, context)
-        if capacity > affordable:
-            other = "a higher --memory-limit" if limited else "on a GPU, fewer --gpu-layers"
-            raise NotEnoughMemory(
-                f"The model needs {weights / 1e9:.2f} GB and its cache of {capacity:,} tokens "
-                f"{capacity * token_bytes / 1e9:.2f} GB, but only {free / 1e9:.2f} GB is free. "
-                f"Use a smaller model, a lower --context or {other}.",
-                lacking=weights + capacity * token_bytes - free,
-            )
-        # Slots beyond the running streams keep the prefixes of visitors between their turns.
-        slots = min(max(4 * options.parallel, 8), MAX_SLOTS)
-        return cls(context=context, capacity=capacity, slots=slots)
-
-
 class Backend(ABC):
     """A model and its KV cache. One thread uses it at a time."""
 
@@ -68,7 +28,7 @@ class Backend(ABC):
     memory: int
     """Bytes of weights and cache."""
     rewinds: bool = True
-    """Whether part of a slot can be kept or copied. Not so for a recurrent model."""
+    """Whether the last tokens of a slot can be taken back. Not so for a recurrent model."""
 
     @abstractmethod
     def evaluate(self, chunks: Sequence[Chunk]) -> Logits:
@@ -85,6 +45,24 @@ class Backend(ABC):
     @abstractmethod
     def copy(self, source: int, target: int, length: int) -> None:
         """Give the empty slot `target` the first `length` tokens of `source`."""
+
+    def earliest(self, slot: int, length: int) -> int:
+        """The fewest tokens that a slot of `length` can be trimmed to, or copied with."""
+        return 0 if self.rewinds else length
+
+    def save(self, slot: int) -> object:
+        """What later tokens will overwrite: a recurrent state, or a sliding window.
+
+        Only a backend whose plan has `checkpoints` is asked for this, and for `restore`.
+        """
+        raise NotImplementedError
+
+    def restore(self, source: int, target: int, length: int, state: object) -> int:
+        """Make `target` what `source` was when it had `length` tokens and `state` was saved.
+
+        The target is empty, or is the source. Returns how many tokens it holds: those, or none.
+        """
+        raise NotImplementedError
 
     @abstractmethod
     def close(self) -> None:

@@ -35,6 +35,7 @@ class LocalEngine(Engine):
         self.info = EngineInfo(
             id=id,
             context=prompter.context,
+            max_context=card.context,
             dials=frozenset(DIALS),
             features=FEATURES,
             defaults=card.recommended,

@@ -24,6 +24,8 @@ from tokendial.engines.local.speculation import PromptLookup
 from tokendial.engines.local.thinking_budget import ThinkingBudget
 
 Output = Event | TokendialError
+USUAL_OPENING, LONGEST_OPENING = 8, 48
+"""Tokens with which a template opens the assistant's turn."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +47,9 @@ class Generation:
         self.outbox: list[Output] = [*prompt.opening(request)]
         self.done = False
         self.cached: int | None = None
+        self.end_of_turn = _end_of_turn(prompt)
+        self.checkpoints: set[int] = set()
+        """The lengths at which the scheduler is to save the model's state."""
         self._request = request
         self._end_ids = prompt.end_ids
         self._pieces = tokenizer.pieces
@@ -167,3 +172,14 @@ class Generation:
                 forced=forced,
             )
         )
+
+
+def _end_of_turn(prompt: Prompt) -> int:
+    """How much of this prompt the conversation's next one is sure to begin with.
+
+    Many templates open the reply with tokens, such as `<think>`, that they leave out afterwards.
+    """
+    length = len(prompt.ids)
+    tail = range(length - 1, max(length - LONGEST_OPENING, 0), -1)
+    ends = (at for at in tail if prompt.ids[at - 1] in prompt.end_ids)
+    return next(ends, max(length - USUAL_OPENING, 0))

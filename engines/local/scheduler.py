@@ -18,6 +18,8 @@ PREFILL_BESIDE_REPLIES = 128
 SCORED_ROWS = 64
 WORTH_WAITING = 16
 """A request waits for a prefix that another is computing if it is at least this many tokens."""
+CHECKPOINT_INTERVAL = 256
+"""Tokens between two saved states, so that a branch in a long reply need not begin at its start."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,17 +112,29 @@ class Scheduler:
         """Whether a running request is about to compute this one's prefix, as in a sweep."""
         wanted = generation.tokens[: generation.first_output]
         coming = [
-            shared_length(other.tokens, wanted)
+            self._reusable(other, shared_length(other.tokens, wanted))
             for other, slot in self._running.items()
-            if len(slot.tokens) < other.first_output
+            if len(slot.tokens) < self._reusable(other, other.first_output)
             and self.cache.may_share(other.owner, generation.owner)
         ]
-        if not (coming and self._backend.rewinds):
+        if not coming:
             return False
         return max(coming) >= self.cache.longest(wanted, generation.owner)[0] + WORTH_WAITING
 
+    def _reusable(self, generation: Generation, length: int) -> int:
+        """How many of its first `length` tokens another request will be able to start from."""
+        if self._backend.rewinds:
+            return length
+        return max((at for at in generation.checkpoints if at <= length), default=0)
+
     def _start(self, generation: Generation) -> None:
-        slot = self.cache.acquire(generation.tokens[: generation.first_output], generation.owner)
+        wanted, owner = generation.tokens[: generation.first_output], generation.owner
+        if self._backend.plan.checkpoints:
+            # Where this prompt parts from a cached one, the next may well do so too.
+            parting = max(self.cache.shared(slot, wanted, owner) for slot in self.cache.slots)
+            worthwhile = parting >= self.cache.longest(wanted, owner)[0] + WORTH_WAITING
+            generation.checkpoints = {generation.end_of_turn, *[parting] * worthwhile}
+        slot = self.cache.acquire(wanted, owner)
         if generation.cached is None:
             generation.cached = len(slot.tokens)
         self._waiting.remove(generation)
@@ -164,7 +178,8 @@ class Scheduler:
         for generation in sorted(members, key=pending.__getitem__):
             slot = self._running[generation]
             start, first_output = len(slot.tokens), generation.first_output
-            end = min(start + budget, len(generation.tokens), first_output + SCORED_ROWS)
+            stops = (at for at in generation.checkpoints if at > start)
+            end = min(start + budget, len(generation.tokens), first_output + SCORED_ROWS, *stops)
             if end == start:
                 break
             draft = generation.draft(budget - 1) if may_draft else []
@@ -191,8 +206,17 @@ class Scheduler:
                 generation.fail(_explained(error))
             if work.draft:
                 self.cache.trim(slot, len(generation.tokens) - 1)
+            if self._backend.plan.checkpoints and not generation.done:
+                self._checkpoint(generation, slot)
             if chunk.outputs and generation in self._suspects:
                 self._suspects.remove(generation)
+
+    def _checkpoint(self, generation: Generation, slot: Slot) -> None:
+        since = len(slot.tokens) - (slot.checkpoints[-1].length if slot.checkpoints else 0)
+        if since and len(slot.tokens) in generation.checkpoints:
+            self.cache.checkpoint(slot, periodic=False)
+        elif since >= CHECKPOINT_INTERVAL:
+            self.cache.checkpoint(slot, periodic=True)
 
     def _recover(self, members: list[Generation], error: Exception) -> None:
         """Run each member of a failed batch alone, so that only the one at fault fails."""

@@ -1,29 +1,37 @@
 """From any `llama.cpp` source to a GGUF file: found, downloaded or converted."""
 
+import contextlib
 import re
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.models.convert.lora import is_adapter
-from tokendial.engines.models.convert.to_gguf.support import Unconvertible, architecture_of
+from tokendial.engines.models import lm_studio, ollama
+from tokendial.engines.models.convert import lora
+from tokendial.engines.models.convert.to_gguf.conversion import (
+    DEFAULT_CONVERSION,
+    convert,
+    require_convertible,
+    require_kind,
+)
+from tokendial.engines.models.convert.to_gguf.support import ConverterMissing, Unconvertible
 from tokendial.engines.models.fetch import fetch_model, fetch_text_files
 from tokendial.engines.models.folder import read_json
 from tokendial.engines.models.gguf_check import check_gguf
+from tokendial.engines.models.gguf_names import SHARD, choose, model_files, shards_of
 from tokendial.engines.models.hub.lookup import pick_from
-from tokendial.engines.models.hub.repository import MissingFiles, Repository, local_path
+from tokendial.engines.models.hub.repository import (
+    REPO_ID,
+    MissingFiles,
+    Repository,
+    local_path,
+    on_disk,
+)
 from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching
-from tokendial.engines.models.store import build_once, place_for
+from tokendial.engines.models.ollama import OLLAMA
+from tokendial.engines.models.store import build_once, drafting, place_for
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report
 
-CONVERSIONS = (
-    *("f32", "f16", "bf16", "q8_0", "q6_k", "q5_k_m", "q5_k_s", "q5_1", "q5_0"),
-    *("q4_k_m", "q4_k_s", "q4_1", "q4_0"),
-)
-DEFAULT_CONVERSION = "q8_0"
-PREFERRED = ("q4_k_m", "q4_0", "q5_k_m", "q8_0", "f16", "bf16")
-"""What to take from several GGUF files when the source names none."""
-SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.gguf)", re.IGNORECASE)
 
 
@@ -37,15 +45,16 @@ def fetch_gguf(source: str, options: EngineOptions, report: Report) -> Path:
 
 def find_gguf(source: str, options: EngineOptions, report: Report) -> list[Path]:
     """Every shard of the model, unchecked."""
-    source, tag = split_tag(source)
+    if source.startswith(OLLAMA):
+        return [ollama.require(source.removeprefix(OLLAMA))]
+    source, tag = split_source(source)
     if (path := local_path(source)) and path.is_file():
-        shards = [path.with_name(name) for name in _shards(path.name)]
+        shards = [path.with_name(name) for name in shards_of(path.name)]
         if missing := [shard for shard in shards if not shard.is_file()]:
             raise ModelError(f"{missing[0]} is missing. Keep all {len(shards)} shards together.")
         return shards
-    if not path and (file := HUB_FILE.fullmatch(source)) and not local_path(source.split("/")[0]):
-        source, tag = file[1], file[2].lower()
-    shards = pick_from(source, lambda repository: pick_gguf(repository, tag), report)
+    shards = _held_by_others(source, tag) if not path else []
+    shards = shards or pick_from(source, lambda repository: pick_gguf(repository, tag), report)
     try:
         return shards or [_converted(source, tag or DEFAULT_CONVERSION, options, report)]
     except Unconvertible as reason:
@@ -60,18 +69,29 @@ def split_tag(source: str) -> tuple[str, str]:
     return source, tag.strip().lower()
 
 
+def split_source(source: str) -> tuple[str, str]:
+    """As `split_tag`, but the name of a hub repository's file counts as its tag."""
+    source, tag = split_tag(source)
+    file = HUB_FILE.fullmatch(source)
+    if file and not local_path(source.split("/")[0]):
+        return file[1], file[2].lower()
+    return source, tag
+
+
+def from_anywhere(source: str) -> str:
+    """The source with any path in it made absolute."""
+    name, tag = split_tag(source)
+    path = local_path(name)
+    return str(path) + f"#{tag}" * bool(tag) if path and not Path(name).is_absolute() else source
+
+
 def pick_gguf(repository: Repository, tag: str) -> list[Path]:
     """The shards that the tag means, or none if the model is to be converted."""
-    if is_adapter(repository.names):  # a GGUF beside it would be the adapter alone
+    if lora.is_adapter(repository.names):  # a GGUF beside it would be the adapter alone
         return []
-    firsts = {_shards(name)[0] for name in repository.names if _is_model(name)}
-    models = sorted(firsts, key=lambda name: (len(name), name))
-    wanted = [tag] if tag else PREFERRED
-    matches = [name for each in wanted for name in models if _has_tag(name, each)]
-    if not tag and len(models) == 1:
-        matches = models
-    if matches:
-        shards = _shards(matches[0])
+    models = model_files(repository.names)
+    if chosen := choose(models, tag):
+        shards = shards_of(chosen)
         repository.fetch(shards)
         return [repository.folder / name for name in shards]
     if matching(repository.names, WEIGHTS):
@@ -88,36 +108,51 @@ def pick_gguf(repository: Repository, tag: str) -> list[Path]:
     )
 
 
+def _held_by_others(repo: str, tag: str) -> list[Path]:
+    """A hub repository's file that LM Studio or Ollama has downloaded, to be used where it is."""
+    for folder in lm_studio.folders():
+        with contextlib.suppress(ModelError):
+            held = on_disk(str(folder / repo)) if REPO_ID.fullmatch(repo) else None
+            if held and (shards := pick_gguf(held, tag)):
+                return shards
+    blob = ollama.file_of(f"hf.co/{repo}:{tag or 'latest'}")
+    return [blob] if blob else []
+
+
+def save_gguf(source: str, path: Path, options: EngineOptions, report: Report) -> None:
+    """Convert `SOURCE` or `SOURCE#KIND` to a file of the user's own."""
+    source, kind = split_tag(source)
+    try:
+        folder = _convertible(source, kind := kind or DEFAULT_CONVERSION, options, report)
+        with drafting(path, path.with_name(f"{path.name}.partial")) as draft:
+            convert(source, folder, draft, kind, options, report)
+    except Unconvertible as reason:
+        raise reason.about(source) from None
+
+
 def _converted(source: str, kind: str, options: EngineOptions, report: Report) -> Path:
-    if kind not in CONVERSIONS:
-        raise ModelError(f"Cannot convert to #{kind}. Choose from #{', #'.join(CONVERSIONS)}.")
-    architecture_of(read_json(fetch_text_files(source, options, report) / CONFIG))
-    folder = fetch_model(source, options, report)
-    if not matching((path.name for path in folder.iterdir()), WEIGHTS[:2]):
-        raise Unconvertible("its weights are not safetensors")
+    folder = _convertible(source, kind, options, report)
+    target = place_for(source, f"{kind}.gguf", [folder], options)
+    # Finding out can take minutes, so a refusal is kept as a result is.
+    refusal = target.with_suffix(".trusted" * (source in options.trust_remote_code) + ".refused")
+    if refusal.is_file():
+        raise Unconvertible(refusal.read_text("utf-8"))
 
     def build(draft: Path) -> None:
-        from tokendial.engines.models.convert.to_gguf.writer import convert
+        try:
+            convert(source, folder, draft, kind, options, report)
+        except Unconvertible as reason:
+            if not isinstance(reason, ConverterMissing):
+                refusal.write_text(str(reason), "utf-8")
+            raise
 
-        convert(source, folder, draft, kind, options.threads, report)
-
-    target = place_for(source, f"{kind}.gguf", [folder], options)
     return build_once(target, build, "Converting", report)
 
 
-def _is_model(name: str) -> bool:
-    """Repositories also keep vision projectors and importance matrices as GGUF."""
-    return name.lower().endswith(".gguf") and not re.search(r"mmproj|imatrix\.gguf", name.lower())
-
-
-def _has_tag(name: str, tag: str) -> bool:
-    """`q6_k` is neither in `q6_k_l` nor `f16` in `bf16`."""
-    whole = rf"(?<![a-z0-9]){re.escape(tag)}(?![a-z0-9_])"
-    return any(re.search(whole, form.lower()) for form in (name, SHARD.sub("", name)))
-
-
-def _shards(name: str) -> list[str]:
-    if not (match := SHARD.search(name)):
-        return [name]
-    numbers = range(1, max(int(match[2]), 1) + 1)
-    return [f"{name[: match.start(1)]}{n:05}{name[match.end(1) :]}" for n in numbers]
+def _convertible(source: str, kind: str, options: EngineOptions, report: Report) -> Path:
+    """The model's folder. Its weights are not downloaded for a conversion that is bound to fail."""
+    require_kind(kind)
+    text_files = fetch_text_files(source, options, report)
+    if not ((held := on_disk(source)) and matching(held.names, (*WEIGHTS, lora.CONFIG))):
+        require_convertible(read_json(text_files / CONFIG), report)
+    return fetch_model(source, options, report)

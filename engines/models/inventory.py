@@ -21,20 +21,21 @@ FETCHERS: Mapping[str, Fetch] = {
 """The engines that run a model from this machine's disk."""
 
 
-class _WouldTakeTime(Exception):
+class WouldTakeTime(Exception):
     pass
+
+
+def offline(progress: Progress) -> None:
+    """The `Report` of a caller who wants only what is there. Every slow step reports first."""
+    raise WouldTakeTime
 
 
 def is_on_disk(engine: str, source: str, options: EngineOptions) -> bool:
     """Whether the model would load with no download, merge or conversion. Quick and offline."""
-
-    def refuse(progress: Progress) -> None:
-        raise _WouldTakeTime  # every slow step reports itself before it begins
-
     fetch = find_gguf if engine == "llama.cpp" else FETCHERS.get(engine)
     try:
-        return fetch is None or bool(fetch(source, options, refuse))
-    except (_WouldTakeTime, ModelError, OSError):
+        return fetch is None or bool(fetch(source, options, offline))
+    except (WouldTakeTime, ModelError, OSError):
         return False
 
 

@@ -31,3 +31,10 @@ def matching(names: Iterable[str], patterns: Iterable[str]) -> list[str]:
     """The top-level names that match, in the order of the patterns."""
     top = sorted(name for name in names if "/" not in name)
     return [name for pattern in patterns for name in top if fnmatchcase(name, pattern)]
+
+
+def weight_files(names: Iterable[str]) -> list[str]:
+    """Those of a model or an adapter, in the one format that would be used."""
+    names = list(names)
+    formats = ("model*.safetensors", "pytorch_model*.bin", "adapter_model.*")
+    return next(filter(None, (matching(names, [pattern]) for pattern in formats)), [])

@@ -21,12 +21,16 @@ MODEL_FILES = {".json", ".jinja", ".model", ".safetensors", ".bin"}
 
 def place_for(source: str, variant: str, inputs: list[Path], options: EngineOptions) -> Path:
     """The path of a `variant`, such as `q8_0.gguf`, built from the `inputs` as they now are."""
+    version = _digest([RECIPE, *map(_version_of, inputs)])
+    return folder_for(source, options) / f"{version}-{variant}"
+
+
+def folder_for(source: str, options: EngineOptions) -> Path:
+    """It holds all that was made from one source, and nothing else."""
     origin = local_path(source)
     identity = str(origin.resolve()) if origin else source
     name = re.sub(r"[^\w.-]", "_", Path(identity).name)[:48]
-    version = _digest([RECIPE, *map(_version_of, inputs)])
-    folder = options.data_dir.expanduser() / "models" / f"{name}-{_digest(identity)}"
-    return folder / f"{version}-{variant}"
+    return options.data_dir.expanduser() / "models" / f"{name}-{_digest(identity)}"
 
 
 def build_once(target: Path, build: Callable[[Path], object], step: str, report: Report) -> Path:

@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 log = logging.getLogger(__name__)
@@ -21,15 +21,23 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 class Child:
     """Its output goes to the debug log, and the end of it is kept to explain a death."""
 
-    def __init__(self, command: Sequence[str], *, secret: str) -> None:
-        self._secret = secret
+    def __init__(
+        self,
+        command: Sequence[str],
+        *,
+        secret: str = "",
+        environment: Mapping[str, str] | None = None,
+        on_line: Callable[[str], object] | None = None,
+    ) -> None:
+        self._secret, self._on_line = secret, on_line
         self._tail: deque[str] = deque(maxlen=60)
         self._supervisor = subprocess.Popen(
             [sys.executable, "-P", str(SUPERVISOR), *command],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
-            env=os.environ | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8"},
+            env=os.environ
+            | {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", **(environment or {})},
             encoding="utf-8",
             errors="replace",
             start_new_session=True,  # Ctrl-C is for the app, which then stops this in good order
@@ -68,6 +76,9 @@ class Child:
         assert self._supervisor.stdout
         with self._supervisor.stdout as output:
             for line in output:
-                if line := _COLOUR.sub("", line).replace(self._secret, "***").rstrip():
+                line = line.replace(self._secret, "***") if self._secret else line
+                if line := _COLOUR.sub("", line).rstrip():
                     log.debug("%s", line)
                     self._tail.append(line)
+                    if self._on_line:
+                        self._on_line(line)

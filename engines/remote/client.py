@@ -60,7 +60,7 @@ class Client:
         await self._http.aclose()
 
     async def fetch(self, url: str, body: Json | None = None) -> Json:
-        """One JSON document: a GET, or a POST if there is a body."""
+        """One JSON document: a GET, or a POST if there is a body. A bare list comes as `data`."""
         (document,) = [answer async for answer in self._retried(url, body, streamed=False)]
         return document
 
@@ -106,7 +106,8 @@ class Client:
                     error = self._failure(response.status_code, await _document(response))
                     raise _Passing(error) if response.status_code in PASSING else error
                 if not streamed:
-                    yield self._checked(await _document(response))
+                    answer = await _document(response)
+                    yield self._checked({"data": answer} if isinstance(answer, list) else answer)
                     return
                 parser, heard = EventParser(), time.monotonic()
                 async for chunk in response.aiter_bytes():

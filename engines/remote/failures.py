@@ -13,7 +13,14 @@ from tokendial.core.errors import (
 )
 
 _LONGEST = 400
-_CONTEXT = re.compile(r"context (?:size|length)\D{0,12}(\d{1,9})", re.IGNORECASE)
+_CONTEXT = re.compile(
+    r"(?:(?:context (?:size|length)|maximum model length)\D{0,12}|max_model_len=\D{0,24})(\d{1,9})",
+    re.IGNORECASE,
+)
+
+
+class Forbidden(EngineUnavailable):
+    """The key is wrong, or is not good for something in this request."""
 
 
 class RemoteOverflow(ContextOverflow):
@@ -33,6 +40,8 @@ def is_failure(event: dict[str, Any]) -> bool:
 
 def explanation(body: Any) -> str:
     """The sentence in an error document. Every server nests it differently."""
+    if isinstance(body, list) and body:
+        return explanation(body[0])
     for key in ("error", "message", "detail", "text"):
         if isinstance(body, dict) and body.get(key):
             return explanation(body[key])
@@ -49,7 +58,8 @@ def status_of(event: dict[str, Any]) -> int:
 def failure(server: str, status: int, said: str) -> TokendialError:
     said = said[:_LONGEST]
     if status in (401, 403):  # their text may quote part of the key
-        return EngineUnavailable(f"{server} refused our key. Give the right one with --remote-key.")
+        kind = Forbidden if status == 403 else EngineUnavailable
+        return kind(f"{server} refused our key. Give the right one with --remote-key.")
     if status in (400, 413) and (context := _CONTEXT.search(said)):
         size = max(int(number) for number in re.findall(r"\d{1,9}", said))
         return RemoteOverflow(size, int(context[1]))

@@ -69,6 +69,8 @@ class TextWriter:
             self.stream.put(self.opening.pop(0))
 
     def _read(self, token: Token) -> Token:
+        if token.reasoning or token.calls:
+            self._reader.leave_thought()
         shown = self._reader.feed(token.text, forced=token.forced)
         return replace(
             token,

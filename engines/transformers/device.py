@@ -10,6 +10,9 @@ from tokendial.engines.machine import free_memory
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.transformers.onednn import has_native_bfloat16
 
+OVERFLOW_FLOAT16 = ("gemma2", "gemma3", "gemma4", "glm4", "plamo2")
+"""Model types whose activations pass float16's largest number, so that every logit is NaN."""
+
 
 def choose_devices(options: EngineOptions) -> list[torch.device]:
     """The devices that share the model: one, unless `gpus` asks for more."""
@@ -36,15 +39,16 @@ def choose_devices(options: EngineOptions) -> list[torch.device]:
     return [torch.device(kind)]
 
 
-def choose_dtype(options: EngineOptions, device: torch.device) -> torch.dtype:
+def choose_dtype(options: EngineOptions, device: torch.device, model_type: str = "") -> torch.dtype:
     """The type asked for, or the narrowest that the device computes in natively."""
     if options.dtype != "auto":
         dtype: torch.dtype = getattr(torch, options.dtype)
         return dtype
+    otherwise = torch.float32 if model_type.startswith(OVERFLOW_FLOAT16) else torch.float16
     if device.type == "cuda":
-        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else torch.float16
+        return torch.bfloat16 if torch.cuda.get_device_capability(device)[0] >= 8 else otherwise
     if device.type == "mps":
-        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else torch.float16
+        return torch.bfloat16 if torch.backends.mps.is_macos_or_newer(14, 0) else otherwise
     return torch.bfloat16 if has_native_bfloat16() else torch.float32
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from tokendial.core.errors import GenerationError
-from tokendial.engines.local.backend import CachePlan
+from tokendial.engines.local.cache_plan import CachePlan
 
 HEADROOM = 256
 

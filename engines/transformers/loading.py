@@ -4,7 +4,7 @@ import contextlib
 import copy
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageTextToText
 
 from tokendial.core.errors import ModelError, NotEnoughMemory, TokendialError
-from tokendial.engines.local.backend import Backend, CachePlan
+from tokendial.engines.local.backend import Backend
+from tokendial.engines.local.cache_plan import CacheCost, CachePlan
 from tokendial.engines.models.folder import read_card, read_config
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.transformers.device import (
@@ -27,6 +28,7 @@ from tokendial.engines.transformers.fallback import FallbackBackend
 from tokendial.engines.transformers.fused_llama import FusedLlama, can_fuse
 from tokendial.engines.transformers.hf_model import HfModel, Unpackable
 from tokendial.engines.transformers.layout import Layout
+from tokendial.engines.transformers.model_cache import measured_cost
 from tokendial.engines.transformers.onednn import prepacks
 from tokendial.engines.transformers.packed import PackedBackend
 
@@ -54,14 +56,17 @@ class LoadedModel:
         sizes = {"batch": batch, "memory": self.memory, "threads": self.threads}
         if isinstance(self.network, FusedLlama | HfModel):
             return PackedBackend(self.network, self.plan, **sizes)
-        return FallbackBackend(self.network, self.plan, recurrent=self.layout.recurrent, **sizes)
+        # Even a cache of plain attention goes back only by checkpoints, which then hold nothing.
+        plan = replace(self.plan, checkpoints=self.plan.checkpoints or self.plan.slots)
+        return FallbackBackend(self.network, plan, recurrent=self.layout.recurrent, **sizes)
 
 
 def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel:
     """Check that the model fits, then load it. `source` is the name by which the user knows it."""
     devices = choose_devices(options)
-    device, dtype = devices[0], choose_dtype(options, devices[0])
-    context = options.context_for(read_card(folder).context)
+    card = read_card(folder)
+    device, dtype = devices[0], choose_dtype(options, devices[0], card.architecture)
+    context = options.context_for(card.context)
     trusted = source in options.trust_remote_code
     with _explained(source), one_thread():
         loader = _choose_loader(folder, source, trusted)
@@ -81,12 +86,12 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
         weights = sum(tensor.numel() for _, tensor in parameters) * dtype.itemsize
         if quantised and device.type != "cpu":  # on a CPU most formats are expanded
             weights = sum(path.stat().st_size for path in folder.glob("*.safetensors"))
-        token_bytes = 2 * layout.layers * layout.width * dtype.itemsize
+        cost = CacheCost(token=2 * layout.layers * layout.width * dtype.itemsize)
+        if not layout.packable:
+            cost = measured_cost(outline.to(dtype)) or cost
         free = [free_bytes(each) for each in devices]
-        plan = CachePlan.fit(
-            options, context=context, weights=weights, token_bytes=token_bytes, free=sum(free)
-        )
-        cache = plan.capacity * token_bytes
+        plan = CachePlan.fit(options, context=context, weights=weights, cost=cost, free=sum(free))
+        cache = cost.of(plan.capacity, plan.slots)
 
         network = _read_weights(
             loader,

@@ -8,7 +8,8 @@ from torch import Tensor
 
 from tokendial.core.events import Logits
 from tokendial.engines.local import zerogpu
-from tokendial.engines.local.backend import Backend, CachePlan, Chunk
+from tokendial.engines.local.backend import Backend, Chunk
+from tokendial.engines.local.cache_plan import CachePlan
 from tokendial.engines.transformers.device import release_memory, use_threads
 from tokendial.engines.transformers.store import Batch, Store, StoreShape
 

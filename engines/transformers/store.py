@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
-from tokendial.engines.local.backend import CachePlan, Chunk
+from tokendial.engines.local.backend import Chunk
+from tokendial.engines.local.cache_plan import CachePlan
 from tokendial.engines.transformers.kv_allocator import KvAllocator, Move
 
 

@@ -63,6 +63,7 @@ class Generate(Head):
     prompt: str | TokenIds | None = None
     reply_start: str | TokenIds = ""
     template_options: dict[str, Any] = {}
+    thinking_budget: int | None = Field(default=None, ge=0, le=MANY)
     json_schema: dict[str, Any] | None = None
     overflow: Literal["refuse", "drop_oldest"] = "refuse"
     logprobs: int | None = None

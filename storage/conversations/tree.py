@@ -41,6 +41,9 @@ class ReplyRecord(BaseModel):
     seed_chosen: bool = False
     """Whether the visitor set the seed, or it was drawn."""
     template_options: dict[str, Any] = {}
+    thinking_budget: int | None = Field(
+        default=None, ge=0, le=2**24, exclude_if=lambda v: v is None
+    )
     json_schema: dict[str, Any] | None = None
     reply_start: str | list[int] = ""
     typed_start: str | None = None
@@ -140,6 +143,7 @@ class Conversation:
             Sampling.parse(node.reply.sampling),
             reply_start=node.reply.reply_start,
             template_options=node.reply.template_options,
+            thinking_budget=node.reply.thinking_budget,
             json_schema=node.reply.json_schema,
             overflow="drop_oldest",
         )

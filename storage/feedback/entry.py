@@ -34,6 +34,7 @@ class Exchange(BaseModel):
     finish: str | None = None
     dials: dict[str, Any]
     template_options: dict[str, Any] = {}
+    thinking_budget: int | None = Field(default=None, exclude_if=lambda v: v is None)
     json_schema: dict[str, Any] | None = None
     reply_start: str | list[int] = ""
     """What the visitor forced the reply to begin with, as text or token ids."""

@@ -9,7 +9,8 @@ from tokendial.core.prompt.formats.transcript import Transcript
 from tokendial.core.prompt.prompter import Prompter
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines import EngineOptions
-from tokendial.engines.local.backend import Backend, CachePlan
+from tokendial.engines.local.backend import Backend
+from tokendial.engines.local.cache_plan import CachePlan
 from tokendial.engines.local.generation import Generation, Job
 from tokendial.engines.local.scheduler import Scheduler
 
@@ -39,8 +40,8 @@ class ToyBackend(Backend):
 
     memory = 0
 
-    def __init__(self, model=hashed, *, context=256, capacity=4096, slots=8, batch=64):
-        self.plan = CachePlan(context=context, capacity=capacity, slots=slots)
+    def __init__(self, model=hashed, *, context=256, capacity=4096, slots=8, batch=64, **plan):
+        self.plan = CachePlan(context=context, capacity=capacity, slots=slots, **plan)
         self.model, self.batch = model, batch
         self.held = [[] for _ in range(slots)]
         self.batches = []
@@ -63,14 +64,25 @@ class ToyBackend(Backend):
         return np.array(rows, np.float32).reshape(-1, 257)
 
     def trim(self, slot, length):
-        length = length if self.rewinds else 0
+        length = length if length >= self.earliest(slot, len(self.held[slot])) else 0
         del self.held[slot][length:]
         return length
 
     def copy(self, source, target, length):
-        self._demand(self.rewinds and not self.held[target] and length <= len(self.held[source]))
+        held = len(self.held[source])
+        self._demand(not self.held[target] and self.earliest(source, held) <= length <= held)
         self.held[target] = self.held[source][:length]
         self._check_size()
+
+    def save(self, slot):
+        return tuple(self.held[slot])
+
+    def restore(self, source, target, length, state):
+        self._demand(source == target or not self.held[target])
+        self._demand(len(state) == length and list(state) == self.held[source][:length])
+        self.held[target] = list(state)
+        self._check_size()
+        return length
 
     def close(self):
         self.held = None

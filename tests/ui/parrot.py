@@ -2,7 +2,8 @@
 
 What precedes `|think|` is its thinking. `<wait>` holds the reply until `go_on` is released,
 `<queue>` holds it in the queue, `<full>` fills the context, and `<fail>` fails it. The model `slow`
-waits likewise to load, and `plain` cannot go on from a given start.
+waits likewise to load, and `plain` cannot go on from a given start. `pensive` has every choice
+about thinking, which is off at first.
 """
 
 import re
@@ -23,9 +24,14 @@ class Parrot(Engine):
             id=f"parrot:{source}",
             context=4096,
             dials=frozenset({"temperature", "max_tokens", "seed", "stop"}),
-            features=frozenset() if source == "plain" else frozenset({"reply_start"}),
+            features=frozenset()
+            if source == "plain"
+            else frozenset({"reply_start", "thinking_budget"}),
             defaults=Sampling(temperature=0.3),
             thinking_switch=True,
+            thinks=source == "pensive",
+            thinks_by_default=source != "pensive",
+            efforts=("low", "high") if source == "pensive" else (),
         )
 
     def start(self, request, stream):

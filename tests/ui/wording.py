@@ -19,7 +19,10 @@ FOR_THE_MODEL = (
     "core/prompt/formats/alpaca.py",
     "core/prompt/formats/glm.py",
     "core/prompt/formats/transcript.py",
+    "core/families.py",
+    "core/tools/argument_rules.py",
     "core/tools/grammar.py",
+    "core/tools/lark.py",
 )
 FOR_PROGRAMS = (
     "core/validation.py",
@@ -30,6 +33,7 @@ FOR_PROGRAMS = (
 )
 FOR_THE_TERMINAL = (
     "engines/models/convert/cpm/",
+    "engines/nvidia.py",
     "storage/feedback/entry.py",
     "storage/migrations.py",
     "ui/feedback/dataset.py",
@@ -40,6 +44,8 @@ NOT_SHOWN = {
     "The longest reply. Unset, it may fill the context.",  # the page has its own words for it
     "*No system prompt from here on.*",  # in an exported file
     "JSON schema: ",
+    # What other programs say, and we look for.
+    *(" SWA KV cache", "Exit status 0.", "No space left", "requested and", "|penalty is not"),
     "not named",
     ", seed {}",
     "id, parent, role, content, reasoning, details",

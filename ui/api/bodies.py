@@ -34,6 +34,8 @@ def _common(model: str, request: Request, reasoning_key: str) -> Body:
     ]
     dials = request.sampling.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     body = {"model": model, "messages": messages, **dials}
+    if request.thinking_budget is not None:
+        body["thinking_budget"] = request.thinking_budget
     if start := request.reply_start:
         body["reply_start"] = start if isinstance(start, str) else list(start)
     # The server must do the dropping: a seed's draws depend on how many turns were sent.

@@ -26,6 +26,7 @@ class PendingReply:
             system=first.content if first.role == "system" else "",
             sampling=request.sampling.model_dump(mode="json", exclude_unset=True),
             template_options=dict(request.template_options),
+            thinking_budget=request.thinking_budget,
             json_schema=None if request.json_schema is None else dict(request.json_schema),
             reply_start=start if isinstance(start, str) else list(start),
             context=info.context,

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from tokendial.core.dials import Sampling
-from tokendial.core.errors import InvalidRequest
+from tokendial.core.errors import ContextOverflow, InvalidRequest
 from tokendial.core.events import Event
 from tokendial.lab import trace
 from tokendial.storage.conversations.tree import Attachment, Conversation, Id, Node, ReplyRecord
@@ -22,6 +22,7 @@ from tokendial.ui.chat import delivery
 from tokendial.ui.chat.pending_reply import PendingReply
 from tokendial.ui.chat.views import message_views
 from tokendial.ui.context import PageContext
+from tokendial.ui.models.library import larger_context
 from tokendial.ui.models.selector import loading
 from tokendial.ui.refusals import explain
 from tokendial.ui.rpc import Call, Json
@@ -67,9 +68,14 @@ async def reply(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
         return
     ready = await setup.load(context.catalog)
     turn = await asyncio.to_thread(Turn, context, call, ask, conversation, setup, ready)
-    async with aclosing(turn.run()) as patches:
-        async for patch in patches:
-            yield patch
+    try:
+        async with aclosing(turn.run()) as patches:
+            async for patch in patches:
+                yield patch
+    except ContextOverflow as overflow:
+        if call.visitor.local and (size := larger_context(overflow, ready.engine.info)):
+            yield {"larger_context": {"model": ready.model, "context": size}}
+        raise
 
 
 class Turn:

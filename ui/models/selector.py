@@ -1,4 +1,4 @@
-"""The model selector's other end: what is offered, how loading goes, and adding a model."""
+"""The model selector's other end: what is offered, and how loading goes."""
 
 import asyncio
 from collections.abc import AsyncGenerator
@@ -9,54 +9,52 @@ from pydantic import BaseModel, Field
 from pydantic_core import to_jsonable_python
 
 from tokendial.core.dials import DIALS
-from tokendial.core.errors import InvalidRequest, ModelError
+from tokendial.core.errors import ModelError
 from tokendial.engines.base import FEATURES, EngineInfo
 from tokendial.engines.catalog import Catalog, Listing
-from tokendial.engines.models.inventory import is_on_disk
+from tokendial.engines.library import Library
+from tokendial.engines.models.inventory import FETCHERS, is_on_disk
+from tokendial.engines.models.ollama import OLLAMA
 from tokendial.ui.rpc import Call, Json, Rpc
 
 PROGRESS_INTERVAL = 0.25
 
 
-class _Named(BaseModel):
+class Named(BaseModel):
     model: str = Field(min_length=1, max_length=1000)
 
 
 class Models:
-    def __init__(self, catalog: Catalog, rpc: Rpc) -> None:
-        self._catalog = catalog
-        self._configured = {listing.id for listing in catalog.listings()}
+    def __init__(self, library: Library, rpc: Rpc) -> None:
+        self._library, self._catalog = library, library.catalog
         rpc.function("models", self._list)
         rpc.function("load_model", self._load)
-        rpc.function("add_model", self._add)
-        rpc.function("remove_model", self._remove)
 
     def _list(self, call: Call) -> list[Json]:
         return [self._describe(listing, call) for listing in self._catalog.listings()]
 
     def _load(self, call: Call) -> None:
-        self._catalog.preload(call.parse(_Named).model)
-
-    def _add(self, call: Call) -> str:
-        _require_local(call)
-        return self._catalog.add(call.parse(_Named).model.strip().strip('"'))
-
-    def _remove(self, call: Call) -> None:
-        _require_local(call)
-        self._catalog.remove(call.parse(_Named).model)
+        self._catalog.preload(call.parse(Named).model)
 
     def _describe(self, listing: Listing, call: Call) -> Json:
         engine = self._catalog.loaded(listing.id)
         settled = listing.state in ("idle", "failed")
+        is_remote = "://" in listing.source
         reply_limit = self._catalog.admission.max_reply_tokens
         return asdict(listing) | {
             "source": listing.name,
             "name": short_name(listing.name),
-            "on_disk": bool(engine)
-            or (settled and is_on_disk(listing.engine, listing.source, self._catalog.options)),
-            "removable": call.visitor.local and listing.id not in self._configured,
+            "on_disk": bool(engine) or (settled and self._is_on_disk(listing)),
+            "removable": call.visitor.local and not self._library.is_configured(listing.id),
+            "configurable": call.visitor.local and (listing.engine in FETCHERS or is_remote),
             "info": _abilities(engine.info, reply_limit) if engine else None,
         }
+
+    def _is_on_disk(self, listing: Listing) -> bool:
+        if listing.engine not in FETCHERS:
+            return True
+        resolved = self._catalog.per_model.resolve(listing.engine, listing.source)
+        return is_on_disk(listing.engine, *resolved)
 
 
 async def loading(catalog: Catalog, model: str, call: Call) -> AsyncGenerator[Listing, None]:
@@ -79,7 +77,7 @@ def short_name(source: str) -> str:
     """What a model is called in a list: no owner, folder or server."""
     if "://" in source:
         return source.partition("#")[2] or source.split("/")[2]
-    return source.replace("\\", "/").rstrip("/").rpartition("/")[2]
+    return source.removeprefix(OLLAMA).replace("\\", "/").rstrip("/").rpartition("/")[2]
 
 
 def for_browser(dials: dict[str, Any]) -> Json:
@@ -88,16 +86,15 @@ def for_browser(dials: dict[str, Any]) -> Json:
     return dict(to_jsonable_python(dials)) | seed
 
 
-def _require_local(call: Call) -> None:
-    if not call.visitor.local:
-        raise InvalidRequest("This app is shared, so only its settings can change its models.")
-
-
 def _abilities(info: EngineInfo, reply_limit: int | None) -> Json:
     return {
         "context": info.context,
         "reply_limit": reply_limit,
+        "max_context": info.max_context,
+        "thinks": info.thinks,
         "thinking_switch": info.thinking_switch,
+        "thinks_by_default": info.thinks_by_default,
+        "efforts": info.efforts,
         "dials": sorted(info.dials),
         "features": sorted(info.features),
         "why_not": {name: why for name in (*DIALS, *FEATURES) if (why := info.why_not(name))},

@@ -1,8 +1,9 @@
 // Ties the side panel's Gradio controls to `settings`, which holds the values. See ui/panel.py.
 import { settings } from "./settings.js";
 import { t } from "./text.js";
+import { effortChoices, thinkingChoices } from "./thinking.js";
 
-/** @typedef {{ value: any, info?: string, interactive?: boolean, visible?: boolean }} Props */
+/** @typedef {{ value: any, info?: string, choices?: string[][], interactive?: boolean, visible?: boolean }} Props */
 
 /** @type {string[]} */
 const PERSONAS = tokendial.data.personas;
@@ -64,7 +65,7 @@ function choosePersona(system) {
 
 /** @returns {Record<string, Props>} */
 function wanted() {
-  const { system, thinking, start, schema } = settings.value;
+  const { system, start, schema } = settings.value;
   const { info } = settings;
   /** @type {(name: string, help: string) => object} */
   const offer = (name, help) => ({
@@ -80,13 +81,32 @@ function wanted() {
   return {
     persona: { value: persona ?? null },
     system: { value: system },
-    thinking: { value: thinking, visible: Boolean(info?.thinking_switch) },
+    ...thinkingControls(),
     start: { value: start, ...offer("reply_start", t("The model carries on from these words.")) },
     schema: {
       value: schema,
       ...offer("json_schema", t("The reply will be JSON that fits this schema.")),
     },
     ...Object.fromEntries(dials),
+  };
+}
+
+/** @returns {Record<string, Props>} */
+function thinkingControls() {
+  const { thinking, effort, budget } = settings.value;
+  const offered = thinkingChoices(settings.info, thinking);
+  return {
+    thinking: { value: offered.on, visible: offered.hasSwitch },
+    effort: {
+      choices: effortChoices(offered.efforts).map(([value, label]) => [label, value]),
+      value: offered.efforts.includes(effort) ? effort : "",
+      visible: offered.efforts.length > 0,
+    },
+    budget: {
+      value: budget,
+      info: t("The most tokens that the model may think for. 0 is no limit."),
+      visible: offered.hasBudget,
+    },
   };
 }
 

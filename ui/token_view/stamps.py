@@ -8,13 +8,13 @@ from tokendial.ui.setup import Ready, Setup
 
 def stamp(setup: Setup, ready: Ready, sampling: Sampling) -> Json:
     """A setup that would run the same again. What the engine left out is left out here too."""
-    shaped: dict[str, Json] = {
-        "template_options": {"thinking": setup.thinking},
-        "reply_start": {"start": setup.start},
-        "json_schema": {"schema": setup.schema_text},
-    }
     ran: Json = {"model": ready.model, "system": setup.system, "dials": for_scripts(sampling)}
-    for keyword, part in shaped.items():
-        if ready.shape.get(keyword) is not None:
-            ran |= part
-    return ran
+    options = ready.shape.get("template_options", {})
+    parts = {
+        "thinking": options.get("enable_thinking"),
+        "effort": options.get("reasoning_effort"),
+        "budget": ready.shape.get("thinking_budget"),
+        "start": ready.shape.get("reply_start"),
+        "schema": setup.schema_text if "json_schema" in ready.shape else None,
+    }
+    return ran | {name: value for name, value in parts.items() if value is not None}

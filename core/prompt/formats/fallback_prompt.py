@@ -18,8 +18,11 @@ You can call these functions:
 {tools}
 
 To call one, reply in this form, and the result will follow:
-{example}"""
-_FOLLOW_UP = "Use this to answer my question."
+{example}
+
+Once you have the result, or if no function is needed, answer in plain words."""
+# With less than these two reminders, SmolLM2-1.7B makes the same call again and again.
+_FOLLOW_UP = "Now answer my question in plain words, unless you need something more."
 
 
 def with_tool_prompt(

@@ -10,11 +10,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from huggingface_hub import HfApi, constants
+from huggingface_hub import HfApi, constants, get_hf_file_metadata, hf_hub_url
 from tqdm import tqdm
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models.disk import require_room
+from tokendial.engines.models.hub import ledger
 from tokendial.engines.models.hub.errors import Advice, explained
 from tokendial.engines.models.hub.repository import Repository, cache_of
 from tokendial.engines.progress import Progress, Report
@@ -30,6 +31,16 @@ class HubRepository(Repository):
 
     sizes: Mapping[str, int | None]
     report: Report
+    parameters: int | None = None
+    """How many weights its safetensors files hold, if the hub says."""
+
+    def size_of(self, name: str) -> int:
+        """A mirror may list no sizes, and then each is asked for."""
+        if (size := self.sizes[name]) is None:
+            with _downloading(self.source):
+                url = hf_hub_url(self.source, name, revision=self.folder.name)
+                size = get_hf_file_metadata(url, timeout=LISTING_TIMEOUT).size
+        return size or 0
 
     def fetch(self, names: Sequence[str]) -> None:
         super().fetch(names)
@@ -38,7 +49,7 @@ class HubRepository(Repository):
         require_room(cache_of(self.source), total, "HF_HOME")
         done = 0
         for name in wanted:
-            with _downloading(self.source):
+            with _downloading(self.source), ledger.recording(self.source, self.folder / name):
                 HfApi().hf_hub_download(
                     self.source,
                     name,
@@ -81,7 +92,8 @@ def open_on_hub(source: str, report: Report) -> HubRepository:
         info = HfApi().model_info(source, files_metadata=True, timeout=LISTING_TIMEOUT)
     sizes = {file.rfilename: file.size for file in info.siblings or ()}
     folder = cache_of(source) / "snapshots" / str(info.sha)
-    return HubRepository(source, folder, frozenset(sizes), sizes, report)
+    parameters = info.safetensors.total if info.safetensors else None
+    return HubRepository(source, folder, frozenset(sizes), sizes, report, parameters)
 
 
 def _downloading(source: str) -> contextlib.AbstractContextManager[None]:

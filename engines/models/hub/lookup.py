@@ -24,6 +24,14 @@ def pick_from(source: str, pick: Callable[[Repository], Picked], report: Report)
         except MissingFiles:
             if local_path(source):
                 raise
+    require_hub_name(source)
+    report(Progress("Contacting the hub"))
+    from tokendial.engines.models.hub.download import open_on_hub  # slow to import
+
+    return pick(open_on_hub(source, report))
+
+
+def require_hub_name(source: str) -> None:
     name, _, tag = source.rpartition("#")
     if REPO_ID.fullmatch(name) or local_path(name):
         raise ModelError(f"Only llama.cpp takes #{tag}. Write llama.cpp:{source}, or leave it out.")
@@ -31,7 +39,3 @@ def pick_from(source: str, pick: Callable[[Repository], Picked], report: Report)
         raise ModelError(
             f"There is no model at {source}. Check the path, or name a hub model as owner/name."
         )
-    report(Progress("Contacting the hub"))
-    from tokendial.engines.models.hub.download import open_on_hub  # slow to import
-
-    return pick(open_on_hub(source, report))

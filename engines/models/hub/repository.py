@@ -30,6 +30,9 @@ class Repository:
         if missing := [name for name in names if name not in self.names]:
             raise MissingFiles(f"{self.source} lacks {missing[0]}. Get the whole model again.")
 
+    def size_of(self, name: str) -> int:
+        return (self.folder / name).stat().st_size
+
 
 def on_disk(source: str) -> Repository | None:
     """A local folder, or as much of a hub repository as has been downloaded."""

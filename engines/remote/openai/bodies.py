@@ -23,10 +23,7 @@ def chat_body(request: Request, dialect: Dialect, context: int | None) -> Json:
         body |= dialect.continuing or {}
     if request.logprobs is not None:
         body |= {"logprobs": True, "top_logprobs": max(request.logprobs, 1)}  # 0 can mean none
-    if request.template_options:
-        if not dialect.template_options:
-            raise _cannot(dialect, "template_options")
-        body["chat_template_kwargs"] = dict(request.template_options)
+    body |= _template_options(request, dialect)
     if request.tools and request.tool_choice != "none":
         body["tools"] = [{"type": "function", "function": dict(tool)} for tool in request.tools]
         if request.tool_choice == "required":
@@ -60,6 +57,18 @@ def response_format(request: Request) -> Json:
     return {"type": "json_schema", "json_schema": {"name": "answer", "schema": schema}}
 
 
+def _template_options(request: Request, dialect: Dialect) -> Json:
+    options = dict(request.template_options)
+    if dialect.template_options:
+        return {"chat_template_kwargs": options} if options else {}
+    effort = options.pop("reasoning_effort", None)
+    if (effort or dialect.effort_none) and not options.pop("enable_thinking", True):
+        effort = "none"
+    if options:
+        raise _cannot(dialect, "template_options")
+    return {"reasoning_effort": effort} if effort else {}
+
+
 def _common(request: Request, dialect: Dialect, context: int | None) -> Json:
     body = {"stream": True, "stream_options": {"include_usage": True}, **dialect.extras}
     body |= translate(request, dialect.dials, **dialect.off)
@@ -89,6 +98,7 @@ def _message(message: Message) -> Json:
     optional: dict[str, Any] = {
         "name": message.name,
         "tool_calls": calls,
+        "reasoning_content": calls and message.reasoning,  # DeepSeek refuses a call without it
         "tool_call_id": message.tool_call_id,
     }
     return {"role": message.role, "content": message.content} | {

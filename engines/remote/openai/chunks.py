@@ -30,7 +30,9 @@ class Document(BaseModel):
 class Served(Document):
     id: str
     owned_by: str = ""
-    context: int | None = _at(("max_model_len",), ("meta", "n_ctx"), default=None)
+    context: int | None = _at(
+        ("max_model_len",), ("meta", "n_ctx"), ("context_length",), default=None
+    )
 
 
 class Models(Document):

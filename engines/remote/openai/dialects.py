@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from tokendial.core.dials import DIALS
+from tokendial.engines.base import DEFAULT_DIALS
 from tokendial.engines.remote.dials import Names, same
 
 
@@ -23,6 +23,9 @@ class Dialect:
     """`None` where that depends on its version or flags, so that one must try."""
     raw_text: bool = True
     template_options: bool = True
+    """Without them, `reasoning_effort` is a field of the request."""
+    effort_none: bool = False
+    """Whether an effort of `none` turns any model's thinking off."""
     special_tokens: bool = False
     """Whether it reads `skip_special_tokens`."""
     tool_choice: bool = True
@@ -34,7 +37,7 @@ _USUAL_EXTRAS = same("top_k", "min_p", "repetition_penalty", "ignore_eos")
 
 LLAMA_SERVER = Dialect(
     name="llama-server",
-    dials=same(*(dial for dial in DIALS if dial not in ("ngram_penalty", "banned_words", "stop")))
+    dials=same(*sorted(DEFAULT_DIALS - {"ngram_penalty", "banned_words", "stop"}))
     | {"repetition_penalty": "repeat_penalty"},
     extras={"timings_per_token": True},  # token counts, even for a reply that we cut short
     continuing={},
@@ -52,6 +55,13 @@ VLLM = Dialect(
     logprobs=True,
     special_tokens=True,
 )
+SGLANG = Dialect(
+    name="SGLang",
+    dials=_COMMON | _PENALTIES | _USUAL_EXTRAS | same("stop", "logit_bias"),
+    off={"top_k": -1},
+    continuing={"continue_final_message": True},
+    special_tokens=True,
+)
 # It accepts the presence and frequency penalties and never reads them. Given a stop string, it
 # stops at every token that contains it, and not at all if the string takes several tokens.
 LMDEPLOY = Dialect(
@@ -63,6 +73,7 @@ OLLAMA = Dialect(
     dials=_COMMON | _PENALTIES | same("stop"),
     raw_text=False,
     template_options=False,
+    effort_none=True,
     tool_choice=False,
 )
 STANDARD = Dialect(
@@ -72,5 +83,5 @@ STANDARD = Dialect(
     template_options=False,
 )
 
-BY_OWNER = {"llamacpp": LLAMA_SERVER, "vllm": VLLM, "lmdeploy": LMDEPLOY}
+BY_OWNER = {"llamacpp": LLAMA_SERVER, "vllm": VLLM, "sglang": SGLANG, "lmdeploy": LMDEPLOY}
 """By `owned_by` in the list of models. Ollama puts the model's publisher there."""

@@ -1,12 +1,18 @@
 """Finding out what kind of OpenAI-compatible server this is, and what it offers."""
 
 import contextlib
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
 from tokendial.core.dials import Sampling
-from tokendial.core.errors import GenerationError, InvalidRequest, ModelError, TokendialError
+from tokendial.core.errors import InvalidRequest, ModelError, TokendialError
+from tokendial.core.prompt.formats.jinja import ChatTemplate
+from tokendial.core.text.thinking import THINK
+from tokendial.engines.prompting import format_info
 from tokendial.engines.remote.client import Client, Json
 from tokendial.engines.remote.openai.chunks import Models, Served
 from tokendial.engines.remote.openai.dialects import (
@@ -14,8 +20,10 @@ from tokendial.engines.remote.openai.dialects import (
     LLAMA_SERVER,
     OLLAMA,
     STANDARD,
+    VLLM,
     Dialect,
 )
+from tokendial.engines.remote.openai.negotiation import QUESTION, negotiate
 
 _SERVER_DEFAULTS = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty")
 
@@ -27,7 +35,10 @@ class Offer:
     context: int | None
     logprobs: bool = False
     defaults: Sampling = field(default_factory=Sampling)
-    thinking_switch: bool = False
+    thinking: dict[str, Any] = field(default_factory=dict)
+    """The fields of `EngineInfo` that describe its template's thinking, where it shows that."""
+    opens_thought: Mapping[bool | None, bool] = field(default_factory=dict)
+    """Whether its prompt ends within a thought, by the value of `enable_thinking`."""
 
 
 async def discover(client: Client, model: str) -> Offer:
@@ -37,9 +48,17 @@ async def discover(client: Client, model: str) -> Offer:
     if dialect is None:
         dialect = OLLAMA if "version" in await _if_any(client, f"{root}/api/version") else STANDARD
     offer = Offer(served.id, dialect, served.context)
-    offer.logprobs = dialect.logprobs or await _gives_logprobs(client, served.id)
-    if dialect is LLAMA_SERVER:
-        _read_properties(offer, await _if_any(client, f"{root}/props"))
+    if dialect.logprobs is None:
+        offer.dialect, offer.logprobs = await negotiate(client, served.id, dialect)
+    else:
+        offer.logprobs = dialect.logprobs
+    if dialect is LLAMA_SERVER:  # as a router of several models, it must be told which
+        named = f"{root}/props?{urlencode({'model': served.id})}"
+        _read_properties(
+            offer, await _if_any(client, named) or await _if_any(client, f"{root}/props")
+        )
+    if dialect is VLLM:
+        offer.opens_thought = await _opens_thought(client, served.id)
     return offer
 
 
@@ -54,33 +73,41 @@ def _choose(client: Client, models: list[Served], name: str) -> Served:
     if not models:
         raise ModelError(f"{client.name} serves no model yet.")
     for served in models:
-        if not name or served.id in (name, f"{name}:latest"):  # Ollama's default tag
+        # With Ollama's default tag, or Gemini's prefix.
+        if not name or served.id in (name, f"{name}:latest", f"models/{name}"):
             return served
+    for served in models:
+        if served.id == name.rpartition(":")[0]:  # a router's policy, such as `:fastest`
+            return served.model_copy(update={"id": name})
     offered = ", ".join(served.id for served in models[:20])
     raise ModelError(f"{client.name} has no model {name!r}. It serves {offered}.")
 
 
-async def _if_any(client: Client, url: str) -> Json:
+async def _if_any(client: Client, url: str, body: Json | None = None) -> Json:
     try:
-        return await client.fetch(url)
+        return await client.fetch(url, body)
     except TokendialError:
         return {}
 
 
-async def _gives_logprobs(client: Client, model: str) -> bool:
-    """Costs one token. No server's list of models says."""
-    question = {"model": model, "messages": [{"role": "user", "content": "Hi"}], "max_tokens": 1}
-    body = question | {"logprobs": True, "top_logprobs": 1}
-    with contextlib.suppress(InvalidRequest, GenerationError):
-        match await client.fetch(f"{client.url}/chat/completions", body):
-            case {"choices": [{"logprobs": {"content": [_, *_]}}, *_]}:
-                return True
-    return False
+async def _opens_thought(client: Client, model: str) -> dict[bool | None, bool]:
+    """Without a reasoning parser, vLLM then sends a thought that only its end gives away."""
+    root, opens = client.url.removesuffix("/v1"), {}
+    for thinking in (None, True, False):
+        options = {} if thinking is None else {"enable_thinking": thinking}
+        asked = {"model": model, "messages": QUESTION, "chat_template_kwargs": options}
+        if not (ids := (await _if_any(client, f"{root}/tokenize", asked)).get("tokens")):
+            break
+        spelt = await _if_any(client, f"{root}/detokenize", {"model": model, "tokens": ids})
+        opens[thinking] = THINK.stage_after(str(spelt.get("prompt"))) == "thinking"
+    return opens
 
 
 def _read_properties(offer: Offer, properties: Json) -> None:
     """llama-server's defaults are its flags, or else what the GGUF file recommends."""
-    offer.thinking_switch = "enable_thinking" in str(properties.get("chat_template"))
+    with contextlib.suppress(ModelError):
+        about = format_info(ChatTemplate(str(properties.get("chat_template") or "")))
+        offer.thinking = {name: value for name, value in about.items() if name != "prompt_format"}
     match properties:
         case {"default_generation_settings": {"n_ctx": int(context), "params": dict(values)}}:
             offer.context = context or None

@@ -7,15 +7,16 @@ from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 
-from tokendial.core.errors import ContextOverflow, GenerationError
+from tokendial.core.errors import ContextOverflow, GenerationError, InvalidRequest
 from tokendial.core.events import Event, FinishReason, Notice, Started, Token
 from tokendial.core.messages import Message
 from tokendial.core.reply_reader import ReplyReader
 from tokendial.core.request import Request
-from tokendial.core.text.thinking import ThinkingSplitter
+from tokendial.core.text.thinking import Stage, ThinkingSplitter
 from tokendial.engines.base import Engine, EngineInfo, Feature
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
+from tokendial.engines.prompting import format_info
 from tokendial.engines.remote.address import Address
 from tokendial.engines.remote.base import HttpEngine
 from tokendial.engines.remote.client import Json
@@ -60,14 +61,14 @@ class OpenAIEngine(HttpEngine):
             "json_schema": not self._own_format,
             "tools": not self._own_format,
         }
+        thinking = format_info(self._prompter.format)
         return EngineInfo(
             id=self._id,
             context=offer.context,
             dials=frozenset({*dialect.dials, "stop"}),
             features=frozenset(name for name, offered in features.items() if offered),
             defaults=offer.defaults,
-            prompt_format=self._prompter.format.name if self._own_format else "",
-            thinking_switch=offer.thinking_switch,
+            **(thinking if self._own_format else offer.thinking),
         )
 
     def start(self, request: Request, stream: Stream) -> None:
@@ -90,7 +91,10 @@ class OpenAIEngine(HttpEngine):
 
     def _prepare(self, request: Request) -> tuple[ReplyReader, list[Event]]:
         if self._is_templated_there(request):
-            reader = ReplyReader(request.sampling.stop, ThinkingSplitter())
+            switch = request.template_options.get("enable_thinking")
+            opened = self._offer.opens_thought.get(None if switch is None else bool(switch))
+            stage: Stage = "thinking" if opened and not request.reply_start else "start"
+            reader = ReplyReader(request.sampling.stop, ThinkingSplitter(stage=stage))
             unheeded = [OWN_TEMPLATE] if request.prompt_format else []
             return reader, [Started(sampling=request.sampling), *unheeded]
         prompt = self._prompter.prepare(_only_prompt(request))
@@ -118,6 +122,10 @@ class OpenAIEngine(HttpEngine):
                 shorter = _without_oldest(request.messages, overflow.limit / overflow.size)
                 if request.overflow == "refuse" or len(shorter) == len(request.messages):
                     raise
+            except InvalidRequest as refusal:
+                if not (writer.opening and _drop_refused(body, str(refusal))):
+                    raise
+                continue
             request = replace(request, prompt=shorter)
             route, body = self._body(request)
             writer.opening[0] = self._prepare(request)[1][0]  # `Started`, with the new prompt
@@ -158,6 +166,14 @@ def _count(chunk: Chunk, writer: TextWriter) -> None:
         writer.prompt_tokens = timings.cache_n + timings.prompt_n
         writer.completion_tokens = timings.predicted_n
         writer.cached_tokens = timings.cache_n
+
+
+def _drop_refused(body: Json, refusal: str) -> bool:
+    """Take out what we added unasked, if that is what the server objects to."""
+    holders = [body, *body.get("messages", ())]
+    refused = [name for name in ("stream_options", "reasoning_content") if name in refusal]
+    dropped = [holder.pop(name) for name in refused for holder in holders if name in holder]
+    return bool(dropped)
 
 
 def _only_prompt(request: Request) -> Request:

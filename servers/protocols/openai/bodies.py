@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
 from pydantic import (
+    AliasChoices,
     BaseModel,
     ConfigDict,
     Field,
@@ -234,6 +235,15 @@ class ChatBody(Body):
     """Variables for the model's chat template, such as `enable_thinking`."""
     reasoning_effort: str | None = None
     """Passed to the chat template. `none` also turns `enable_thinking` off."""
+    thinking_budget: int | None = Field(
+        default=None,
+        ge=-1,
+        validation_alias=AliasChoices(
+            *("thinking_budget", "thinking_token_budget"),
+            *("thinking_budget_tokens", "reasoning_budget_tokens"),
+        ),
+    )
+    """The most tokens that the model may think for. -1 is no limit."""
     reply_start: Annotated[str | list[TokenId], _one_of("text or token ids")] = ""
     """How the reply must begin. It is part of the content that comes back."""
     overflow: Literal["refuse", "drop_oldest"] = "refuse"
@@ -251,6 +261,7 @@ class ChatBody(Body):
             reply_start=self.reply_start,
             overflow=self.overflow,
             template_options=options | self.chat_template_kwargs,
+            thinking_budget=None if self.thinking_budget == -1 else self.thinking_budget,
             logprobs=self.top_logprobs if self.logprobs else None,
             **self._tool_fields(),
         )

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from tests.support import fake_llama_backend, venvs
-from tokendial.engines.llamacpp import wheels
+from tokendial.engines.llamacpp import cuda_runtime, wheels
 
 # An app's life, a line at a time: it says how llama.cpp stands once the given words appear.
 APP = """
@@ -76,9 +76,18 @@ class Machine:
                 archive.addfile(member, io.BytesIO(text.encode()))
         (project / "index.html").write_text(f'<!DOCTYPE html><a href="{name}.tar.gz">source</a>')
 
-    def publish_wheel(self, source=fake_llama_backend.WORKING):
-        name = fake_llama_backend.write_wheel(self.index, wheels.VERSION, source)
-        (self.index / "index.html").write_text(f'<!DOCTYPE html><a href="{name}">wheel</a>')
+    def publish_wheel(self, source=fake_llama_backend.WORKING, variant="cpu"):
+        (index := self.folder / "wheels" / variant / self.index.name).mkdir(
+            parents=True, exist_ok=True
+        )
+        name = fake_llama_backend.write_wheel(index, wheels.VERSION, source)
+        (index / "index.html").write_text(f'<!DOCTYPE html><a href="{name}">wheel</a>')
+
+    def add_gpu_without_toolkit(self):
+        (tools := self.folder / "tools").mkdir()
+        (tools / "nvidia-smi").write_text("#!/bin/sh\necho 'CUDA Version: 11.8'")
+        (tools / "nvidia-smi").chmod(0o755)
+        self.env |= {"PATH": str(tools), "CUDACXX": ""}
 
     def command(self, *arguments, status=0):
         command = self.python, "-m", "tokendial.commands", *arguments
@@ -158,6 +167,41 @@ def test_asking_for_llama_cpp_waits_and_compiles_when_the_prebuilt_wheel_does_no
 
     assert "llama.cpp is installed" in machine.command("build", "--force")
     assert len(machine.builds) == 1, "a finished build is reused"
+
+
+@pytest.mark.slow
+def test_without_a_cuda_runtime_the_cpu_wheel_serves_and_the_failure_is_remembered(machine):
+    machine.add_gpu_without_toolkit()
+    tried = machine.folder / "tried"
+    machine.publish_wheel(f"open({str(tried)!r}, 'w'); raise OSError('libcudart.so.11')", "cu118")
+    (machine.folder / "fail").write_text("error: no compiler either")
+    assert "could not be built" in machine.command("build", status=2)
+    tried.unlink()
+    machine.publish_wheel()
+    assert "it will run on the CPU" in machine.command("build")
+    assert not tried.exists()
+
+
+def test_torchs_cuda_libraries_are_lent_and_taken_back(tmp_path, monkeypatch):
+    monkeypatch.setattr(cuda_runtime, "_packages", lambda: tmp_path)
+    names = {"libcudart.so.13", "libcublas.so.13", "libcublasLt.so.13"}
+    paths = [f"nvidia/cu13/lib/{name}" for name in (*names, "libcufft.so.12")]
+    for path in (*paths, "llama_cpp/lib/libggml-cuda.so"):
+        (tmp_path / path).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / path).touch()
+    cuda_runtime.lend()
+    held = {path.name for path in (tmp_path / "llama_cpp/lib").iterdir()}
+    assert held == {*names, "libggml-cuda.so"}
+    cuda_runtime.take_back()
+    assert [path.name for path in (tmp_path / "llama_cpp/lib").iterdir()] == ["libggml-cuda.so"]
+    assert all((tmp_path / path).exists() for path in paths)
+
+
+def test_a_card_that_cuda_13_has_dropped_gets_an_older_wheel(monkeypatch):
+    monkeypatch.setattr(platform, "system", lambda: "Linux")
+    monkeypatch.setattr(wheels, "cuda_version", lambda: (13, 0))
+    monkeypatch.setattr(wheels, "compute_capability", lambda: (6, 1))
+    assert wheels.Target.here().variants == ("cu125", "cu118")
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,8 @@ from tests.support.models import SMALL
 from tokendial.engines import EngineOptions
 from tokendial.engines.llamacpp.backend import LlamaBackend
 from tokendial.engines.llamacpp.model import GgufModel
-from tokendial.engines.local.backend import CachePlan, Chunk
+from tokendial.engines.local.backend import Chunk
+from tokendial.engines.local.cache_plan import CachePlan
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.progress import silent
 

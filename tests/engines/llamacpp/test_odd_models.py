@@ -9,7 +9,7 @@ from tokendial.core import ModelError, Token
 from tokendial.engines import EngineOptions, open_engine
 from tokendial.engines.llamacpp.backend import LlamaBackend
 from tokendial.engines.llamacpp.model import GgufModel
-from tokendial.engines.local.backend import CachePlan
+from tokendial.engines.local.cache_plan import CachePlan
 
 WIDTH = 64
 SQUARE = ("attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down")
@@ -42,8 +42,11 @@ def windowed(tmp_path):
 
 
 @pytest.mark.parametrize("length", [25, 60], ids=["taken over", "copied"])
-def test_a_prefix_whose_window_was_overwritten_is_read_again(windowed, length):
-    plan = CachePlan(context=256, capacity=2048, slots=8)
+@pytest.mark.parametrize(("checkpoints", "cached"), [(0, 0), (16, 52)])
+def test_a_window_that_was_overwritten_is_restored_or_read_again(
+    windowed, length, checkpoints, cached
+):
+    plan = CachePlan(context=256, capacity=2048, slots=8, checkpoints=checkpoints)
     options = EngineOptions(threads=1, dtype="float32")
     bench = Bench(LlamaBackend(GgufModel(windowed), plan, options, 0))
     mine, other = list(range(100, 160)), list(range(10))
@@ -53,7 +56,7 @@ def test_a_prefix_whose_window_was_overwritten_is_read_again(windowed, length):
     retry = bench.run(mine, length)
     bench.backend.close()
     assert bench.of(retry, Token) == bench.of(first, Token)
-    assert bench.outcome(retry).usage.cached_tokens == 0
+    assert bench.outcome(retry).usage.cached_tokens == cached
 
 
 def test_a_file_with_no_vocabulary_is_refused(windowed, engine_options):

@@ -180,12 +180,15 @@ requests = st.tuples(
     st.integers(96, 300),
     st.integers(1, 5),
     st.booleans(),
+    st.integers(0, 6),
     st.booleans(),
 )
 def test_any_traffic_gives_each_request_the_reply_it_would_get_alone(
-    traffic, capacity, slots, rewinds, private
+    traffic, capacity, slots, rewinds, checkpoints, private
 ):
-    backend = ToyBackend(context=96, capacity=capacity, slots=slots, batch=32)
+    backend = ToyBackend(
+        context=96, capacity=capacity, slots=slots, batch=32, checkpoints=checkpoints
+    )
     backend.rewinds = rewinds
     bench = Bench(backend, parallel=3, private_cache=private)
     sent = []
@@ -200,3 +203,32 @@ def test_any_traffic_gives_each_request_the_reply_it_would_get_alone(
         cancelled = bench.outcome(generation).reason == "cancelled"
         assert text == (expected[: len(text)] if cancelled else expected)
     assert [slot.tokens for slot in bench.scheduler.cache.slots] == backend.held
+    assert len(bench.scheduler.cache.checkpoints) <= checkpoints
+
+
+def recurrent(**options):
+    backend = ToyBackend(context=2048, capacity=8192, checkpoints=32)
+    backend.rewinds = False
+    return Bench(backend, **options)
+
+
+def test_a_recurrent_model_branches_from_a_checkpoint_within_a_long_reply():
+    bench = recurrent()
+    first = bench.run("a" * 100, 900)
+    ids = [token.id for token in bench.of(first, Token)]
+    branch = bench.run("a" * 100, 5, reply_start=ids[:800])
+    assert 900 - bench.outcome(branch).usage.cached_tokens <= 256
+    assert bench.text(branch) == bench.text(first)[:805]
+
+
+def test_a_recurrent_model_reads_the_prompt_of_a_sweep_once():
+    bench = recurrent(parallel=4)
+    sent = [bench.submit("a" * 200, choice=choice) for choice in range(4)]
+    bench.drain()
+    assert [bench.outcome(one).usage.cached_tokens for one in sent] == [0, 192, 192, 192]
+
+
+def test_a_recurrent_model_learns_where_prompts_part():
+    bench = recurrent()
+    sent = [bench.run("a" * 150 + letter * 50) for letter in "bcd"]
+    assert [bench.outcome(one).usage.cached_tokens for one in sent] == [0, 0, 150]

@@ -11,9 +11,11 @@ def connect():
     """Gives a scripted server and the `openai:` engine on it."""
     with ExitStack() as stack:
 
-        def connect(owner="someone", documents=None, **options):
+        def connect(owner="someone", documents=None, refuse=None, model="", **options):
             server = stack.enter_context(Scripted(owner))
             server.documents |= documents or {}
-            return server, stack.enter_context(open_engine(f"openai:{server.url}", **options))
+            server.refuse = refuse or server.refuse
+            spec = f"openai:{server.url}" + f"#{model}" * bool(model)
+            return server, stack.enter_context(open_engine(spec, **options))
 
         yield connect

@@ -26,7 +26,10 @@ class Scripted(ThreadingHTTPServer):
             "/v1/chat/completions": {"choices": [{"message": {"content": "Hi"}}]},
         }
         self.script = deque()
+        self.refuse = lambda body: None
+        """Gives a status and its body for a request that this server would not take."""
         self.bodies = []
+        self.keys = []
         self.clients = set()
         self.hung, self.hung_up = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -51,6 +54,9 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.keys.append(self.headers["Authorization"])
+        if refusal := self.server.refuse(body):
+            return self.send(*refusal)
         if not body.get("stream"):
             return self.do_GET()
         self.server.bodies.append(body)

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tokendial.engines.local.backend import CachePlan
+from tokendial.engines.local.cache_plan import CachePlan
 from tokendial.engines.transformers.kv_allocator import KvAllocator
 
 PLAN = CachePlan(context=900, capacity=2000, slots=6)

@@ -10,6 +10,7 @@ from tokendial.core.errors import EngineUnavailable, ModelError, NotEnoughMemory
 from tokendial.engines.local.backend import Chunk
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.transformers import requirements
+from tokendial.engines.transformers.device import choose_dtype
 from tokendial.engines.transformers.loading import load_model
 
 OWN_CODE = """
@@ -112,3 +113,14 @@ def test_a_missing_package_is_an_obstacle(monkeypatch):
     assert requirements.obstacle() is None
     monkeypatch.setattr(requirements, "PACKAGES", ("torch", "not_installed"))
     assert requirements.obstacle().reason.endswith("pip install not_installed")
+
+
+@pytest.mark.parametrize(
+    ("capability", "model_type", "dtype"),
+    [(7, "llama", "float16"), (7, "gemma3_text", "float32"), (8, "gemma3_text", "bfloat16")],
+)
+def test_a_gpu_without_bfloat16_does_not_run_gemma_in_float16(
+    monkeypatch, capability, model_type, dtype
+):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (capability, 5))
+    assert choose_dtype(EngineOptions(), torch.device("cuda"), model_type) == getattr(torch, dtype)

@@ -12,6 +12,8 @@ FIRST = {
     "system": "Be brief.",
     "dials": {"temperature": 0.5, "max_tokens": 9},
     "thinking": False,
+    "effort": "",
+    "budget": 0,
     "start": "Well,",
     "schema": "",
 }

@@ -92,19 +92,42 @@ def presets(chat, keys):
 
 
 def selector(chat, keys):
-    button = chat.page.locator(".td-selector")
+    button, dialog = chat.page.locator(".td-selector"), chat.dialog.last
     keys.press(button)
-    keys.type(chat.dialog.get_by_label("Add a model"), f"llama.cpp:{SMALL}#f32")
+    keys.press(dialog.locator("summary"))
+    keys.press(dialog.get_by_role("button", name="smol:135m"))
+    expect(chat.dialog).to_have_count(0)
+    keys.press(button)
+    keys.press(dialog.get_by_role("button", name="Remove"))
+    expect(dialog.locator(".td-model")).to_have_count(1)
+    keys.type(dialog.get_by_label("Add a model"), f"llama.cpp:{SMALL}#f32")
     keys.press(chat.button("Add"))
     expect(chat.dialog).to_have_count(0)
     for choice in (".td-model-name", ".td-engine-choice"):
         keys.press(button)
-        keys.press(chat.dialog.locator(choice).first)
+        keys.press(dialog.locator(choice).first)
         expect(chat.dialog).to_have_count(0)
     keys.press(button)
-    keys.press(chat.dialog.get_by_role("button", name="Remove"))
-    expect(chat.dialog.locator(".td-model")).to_have_count(1)
+    model_settings(chat, keys, dialog.get_by_role("button", name="Settings of").last)
+    keys.press(dialog.get_by_role("button", name="Remove"))
+    expect(dialog.locator(".td-model")).to_have_count(1)
     keys.keyboard.press("Escape")
+
+
+def model_settings(chat, keys, opener):
+    dialog = chat.dialog.last
+    keys.press(opener)
+    keys.press(dialog.get_by_role("button", name="Delete its files"))
+    expect(chat.button("Keep them")).to_be_focused()
+    keys.keyboard.press("Enter")  # other tests need the files
+    keys.press(chat.button("Unload"))
+    expect(chat.dialog).to_have_count(1)
+    keys.press(opener)
+    keys.type(dialog.get_by_label("Context"), "512")
+    keys.type(dialog.get_by_label("GPU layers"), "0")
+    keys.press(dialog.get_by_label("Quantisation"), "ArrowUp", "ArrowDown")
+    keys.press(chat.button("Save"))
+    expect(chat.dialog).to_have_count(1)
 
 
 def composer(chat, keys):

@@ -4,7 +4,11 @@ from playwright.sync_api import expect
 
 from tests.support.keys import Keys
 from tests.support.models import SMALL
+from tests.support.other_programs import give_ollama, move_home
 from tests.ui.keyboard import chat_tab, lab_tab
+from tokendial.engines import EngineOptions
+from tokendial.engines.models.gguf import fetch_gguf
+from tokendial.engines.progress import silent
 
 ALIKE = [
     ".td-example",
@@ -12,6 +16,9 @@ ALIKE = [
     ".td-conversation [aria-haspopup]",
     ".td-model-name",
     ".td-engine-choice",
+    ".td-pick",
+    ".td-model [aria-label^='Remove']",
+    ".td-model [aria-label^='Settings of']",
     ".token-remove:not(.remove-all)",
     ".lab-row",
     ".lab-forecast .lab-link",
@@ -22,7 +29,12 @@ ALIKE = [
 ]
 
 
-def test_every_box_and_button_on_every_tab_works_by_keyboard_alone(start_app, visit):
+def test_every_box_and_button_on_every_tab_works_by_keyboard_alone(
+    start_app, visit, data_dir, tmp_path, monkeypatch
+):
+    gguf = fetch_gguf(SMALL, EngineOptions(data_dir=data_dir), silent)
+    move_home(tmp_path, monkeypatch)
+    give_ollama(tmp_path, "registry.ollama.ai/library/smol/135m", gguf.read_bytes())
     personas = [{"name": "Guide", "prompt": "Be kind."}, {"name": "Poet", "prompt": "Rhyme."}]
     app = start_app(model=[f"llama.cpp:{SMALL}"], feedback=True, personas=personas)
     chat = visit(app.url, permissions=["clipboard-read", "clipboard-write"])

@@ -1,4 +1,5 @@
 // Where the visitor types: the text, attached files, send and stop, and the context meter.
+import { raiseContext } from "../../models/static/larger-context.js";
 import { fill, h, icon, iconButton, isEnter, readFile, toast, undoable } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
@@ -13,6 +14,8 @@ const TOUCH = matchMedia("(pointer: coarse)");
 
 export class Composer {
   #attachments = [];
+  #larger = null;
+  #wasNew = false;
   #chips = h(".td-chips");
   #error = h(".td-error", { role: "alert" });
   #picker = h("input", { type: "file", multiple: true, hidden: true });
@@ -44,6 +47,11 @@ export class Composer {
     chat.on("busy", () => this.#busyChanged());
     chat.on("opened", () => fill(this.#error));
     chat.on("failed", (message) => this.#fail(message));
+    chat.on("patch", (patch) => {
+      if (!patch.larger_context) return;
+      this.#larger = patch.larger_context;
+      this.#wasNew = chat.pending?.text != null && !chat.pending.edits;
+    });
     chat.on("taken", (taken) => this.#giveBack(taken));
     chat.on("returned", (taken) => this.#letGo(taken));
     new ResizeObserver(() => requestAnimationFrame(() => this.#grow())).observe(this.tools);
@@ -86,7 +94,15 @@ export class Composer {
   }
 
   #fail(message) {
-    fill(this.#error, h("p", message), iconButton("close", t("Close"), () => fill(this.#error)));
+    const offer = this.#larger && raiseContext(this.#larger, () => this.#raised());
+    this.#larger = null;
+    fill(this.#error, h("p", message, offer && " ", offer), iconButton("close", t("Close"), () => fill(this.#error)));
+  }
+
+  #raised() {
+    fill(this.#error);
+    this.focus();
+    if (this.#wasNew) this.submit();
   }
 
   #giveBack({ text, attachments }) {

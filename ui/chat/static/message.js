@@ -1,4 +1,5 @@
 // One message: the visitor's as plain text, the model's as Markdown or tokens, each with its buttons.
+import { contextLink } from "../../models/static/larger-context.js";
 import { isUsable } from "../../models/static/engines.js";
 import { attempt, copy, fill, h, icon, iconButton, isEnter } from "../../static/dom.js";
 import { models } from "../../static/models.js";
@@ -155,8 +156,8 @@ function notes(message) {
   const full = reply.finish === "context" || (reply.context && reply.prompt_tokens + reply.completion_tokens >= reply.context);
   const resume = !full && canBranch(message) && h("button.td-link", { onclick: () => chat.branch(message) }, t("Continue"));
   return [
-    reply.dropped_messages > 0 && h("p.td-note", t(dropped, { n: reply.dropped_messages })),
+    reply.dropped_messages > 0 && h("p.td-note", t(dropped, { n: reply.dropped_messages }), " ", contextLink(reply)),
     reply.notices.map((notice) => h("p.td-note", t(notice))),
-    ending && h(reply.error ? "p.td-note.td-bad" : "p.td-note", ending, " ", resume),
+    ending && h(reply.error ? "p.td-note.td-bad" : "p.td-note", ending, " ", resume, full && contextLink(reply)),
   ];
 }

@@ -5,6 +5,7 @@ import { copy, h, openDialog, toast } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
+import { describeThinking } from "../../static/thinking.js";
 import { chat } from "./chat.js";
 
 /** @param {{ id: string, reply: { seed: string | null } }} message */
@@ -33,10 +34,11 @@ export async function showPrompt({ id, reply }) {
 }
 
 /** @param {Record<string, any>} setup */
-function listOf({ model, dials, start, schema }) {
+function listOf({ model, dials, start, schema, ...rest }) {
   const rows = [
     [t("Model"), model],
     [t("Sampling"), describe(moved(dials))],
+    [t("Thinking"), describeThinking(rest)],
     [t("Start the reply with"), start],
     [t("JSON schema"), schema],
   ].filter(([, value]) => value);

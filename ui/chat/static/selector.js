@@ -1,5 +1,7 @@
 // The model and engine selector.
+import { Adder } from "../../models/static/adder.js";
 import { ModelList, dot, progressOf, stateOf } from "../../models/static/model-list.js";
+import { openModelSettings } from "../../models/static/model-settings.js";
 import { attempt, fill, h, icon, openDialog, undoable } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
@@ -8,7 +10,7 @@ import { call, whoami } from "../../static/wire.js";
 
 export function selector() {
   const button = h("button.td-selector", { "aria-haspopup": "dialog", title: t("Choose a model") });
-  const list = new ModelList({ choose, remove });
+  const list = new ModelList({ choose, remove, configure: attempt(openModelSettings) });
 
   function draw() {
     const model = models.find(settings.model);
@@ -23,7 +25,10 @@ export function selector() {
   whoami.then((visitor) => (local = visitor.local));
   button.onclick = () => {
     list.show(models.list, settings.model);
-    openDialog(t("Choose a model"), list.element, local && adder());
+    openDialog(t("Choose a model"), list.element, local && new Adder(async (id) => {
+      await use(id);
+      list.focus();
+    }).element);
     list.focus();
     attempt(() => models.refresh())();
   };
@@ -63,26 +68,3 @@ function closeIfReady() {
 }
 
 models.on("change", () => awaited && closeIfReady());
-
-function adder() {
-  const input = h("input.field", { required: true, spellcheck: "false", "aria-label": t("Add a model") });
-  input.placeholder = "HuggingFaceTB/SmolLM2-1.7B-Instruct";
-  const problem = h("p.td-note.td-bad", { role: "alert" });
-  async function add(event) {
-    event.preventDefault();
-    fill(problem);
-    try {
-      const id = await call("add_model", { model: input.value });
-      input.value = "";
-      await models.refresh();
-      await use(id);
-    } catch (error) {
-      fill(problem, error.message);
-    }
-  }
-  return h("form.td-adder", { onsubmit: add },
-    h("h3", t("Add a model")),
-    h("p", t("A hub repository, a folder, a GGUF file, or openai:http://host:port/v1")),
-    h("div", input, h("button.btn", t("Add"))),
-    problem);
-}

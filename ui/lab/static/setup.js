@@ -5,6 +5,7 @@ import { Emitter } from "../../static/emitter.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
+import { effortChoices, thinkingChoices } from "../../static/thinking.js";
 import { slider } from "./dials.js";
 import { library } from "./library.js";
 import { presetsButton } from "./presets.js";
@@ -39,8 +40,8 @@ export class Setup extends Emitter {
 
   /** As ui/setup.py reads it. */
   get value() {
-    const { model, dials, system, thinking, start, schema } = { ...settings.value, ...this.#own };
-    return { model, dials, ...(this.hasSystem && { system, thinking, start, schema }) };
+    const { model, dials, system, thinking, effort, budget, start, schema } = { ...settings.value, ...this.#own };
+    return { model, dials, ...(this.hasSystem && { system, thinking, effort, budget, start, schema }) };
   }
 
   get info() {
@@ -79,13 +80,16 @@ export class Setup extends Emitter {
   }
 
   drawSummary() {
-    const { model, dials, system, thinking, start, schema } = this.value;
+    const { model, dials, system, thinking, effort, budget, start, schema } = this.value;
+    const offered = thinkingChoices(this.hasSystem && this.info, thinking);
     const whyNot = this.info?.why_not ?? {};
     const running = Object.entries({ max_tokens: this.tokens, ...dials }).filter(([name]) => !whyNot[name]);
     fill(this.#summary, summarise({
       model, system,
       dials: Object.fromEntries(running),
-      thinking: this.info?.thinking_switch ? thinking : null,
+      thinking: offered.hasSwitch ? offered.on : null,
+      effort: offered.efforts.includes(effort) && effort,
+      budget: offered.hasBudget && budget,
       start: !whyNot.reply_start && start,
       schema: whyNot.json_schema ? "" : schema,
     }, this.elsewhere()));
@@ -102,7 +106,8 @@ export class Setup extends Emitter {
     const drawn = JSON.stringify([this.value, models.list]);
     if (!this.element.open || drawn === this.#drawn) return;
     this.#drawn = drawn;
-    const { model, dials, thinking } = this.value;
+    const { model, dials, thinking, effort, budget } = this.value;
+    const choices = thinkingChoices(this.hasSystem && this.info, thinking);
     const whyNot = this.info?.why_not ?? {};
     const focused = this.#body.contains(document.activeElement) && document.activeElement;
     const usable = models.list.filter(isUsable).map(({ id }) => id);
@@ -119,9 +124,15 @@ export class Setup extends Emitter {
       text("system", t("System prompt"), true),
       !whyNot.reply_start && text("start", t("Start the reply with")),
       !whyNot.json_schema && text("schema", t("JSON schema")),
-      this.hasSystem && this.info?.thinking_switch && h("label.lab-check",
-        h("input", { type: "checkbox", name: "thinking", checked: thinking, onchange: (event) => this.#edit({ thinking: event.target.checked }) }),
+      choices.hasSwitch && h("label.lab-check",
+        h("input", { type: "checkbox", name: "thinking", checked: choices.on, onchange: (event) => this.#change({ thinking: event.target.checked }) }),
         t("Think before answering")),
+      choices.efforts.length > 0 && field(t("Thinking effort"),
+        select(effortChoices(choices.efforts), effort, (level) => this.#edit({ effort: level }), { name: "effort" })),
+      choices.hasBudget && field(t("Thinking budget"), h("input.field", {
+        type: "number", name: "budget", min: 0, placeholder: t("No limit"), value: budget || "",
+        oninput: (event) => this.#edit({ budget: Number(event.target.value) }),
+      })),
       h(".lab-sliders", shown.map((name) => this.#control(name))),
       h(".lab-inline",
         others.length > 0 && select([["", t("Add a dial…")], ...others.map(({ name }) => [name, dialName(name)])], "", (name) => {

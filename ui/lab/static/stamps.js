@@ -4,6 +4,7 @@ import { h, showTab, toast } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
+import { describeThinking } from "../../static/thinking.js";
 import { moved } from "./library.js";
 import { describe } from "./words.js";
 
@@ -14,6 +15,8 @@ import { describe } from "./words.js";
  * @property {Record<string, unknown>} dials
  * @property {string} [system]
  * @property {boolean} [thinking]
+ * @property {string} [effort]
+ * @property {number} [budget]
  * @property {string} [start]
  * @property {string} [schema]
  */
@@ -37,12 +40,13 @@ function excerpt(text) {
  * @param {Stamp} setup
  * @param {string[]} elsewhere The dials that have a label of their own.
  */
-export function summarise({ model, dials, system, thinking, start, schema }, elsewhere = []) {
+export function summarise(setup, elsewhere = []) {
+  const { model, dials, system, start, schema } = setup;
   const shown = Object.entries(moved(dials)).filter(([name]) => !elsewhere.includes(name));
   const parts = [
     describe(Object.fromEntries(shown)),
     system?.trim() && t("System prompt “{text}”", { text: excerpt(system) }),
-    thinking != null && (thinking ? t("Thinking on") : t("Thinking off")),
+    describeThinking(setup),
     start && t("Starts with “{text}”", { text: excerpt(start) }),
     schema?.trim() && t("Schema {text}", { text: excerpt(schema) }),
   ];

@@ -12,6 +12,8 @@
  * @property {number | null} fraction
  * @property {boolean} on_disk
  * @property {boolean} removable
+ * @property {boolean} configurable
+ * @property {{ max_context: number | null } | null} info What it can do, once it is loaded.
  */
 
 /** The states in which an engine can be picked, the best first. Picking a failed one tries again. */

@@ -5,7 +5,12 @@ import { t, tError } from "../../static/text.js";
 import { bestEngine, bySource, isUsable } from "./engines.js";
 
 /** @typedef {import("./engines.js").Listing} Listing */
-/** @typedef {{ choose: (listing: Listing) => void, remove: (all: Listing[]) => void }} Actions */
+/**
+ * @typedef {object} Actions
+ * @property {(listing: Listing) => void} choose
+ * @property {(listing: Listing) => void} configure
+ * @property {(all: Listing[]) => void} remove
+ */
 
 /** Its buttons stay the same elements while progress is redrawn, so no click or focus is lost. */
 export class ModelList {
@@ -49,11 +54,19 @@ export class ModelList {
 
 class Row {
   #name = h("button.td-model-name");
+  #configure = iconButton("dials", "");
   #remove = iconButton("trash", "");
   #engines = h(".td-engines", { role: "group" });
   #reasons = h(".td-reasons", { "aria-live": "polite" });
   /** @type {HTMLElement} */
-  element = h("li.td-model", this.#name, this.#remove, this.#engines, this.#reasons);
+  element = h(
+    "li.td-model",
+    this.#name,
+    this.#configure,
+    this.#remove,
+    this.#engines,
+    this.#reasons,
+  );
   /** @type {Map<string, HTMLElement>} */
   #buttons = new Map();
   #actions;
@@ -78,6 +91,10 @@ class Row {
     this.#name.title = engines[0].source;
     this.#name.ariaDisabled = String(!best);
     this.#name.onclick = () => best && this.#actions.choose(best);
+
+    this.#configure.hidden = !engines[0].configurable;
+    this.#configure.title = this.#configure.ariaLabel = t("Settings of {name}", { name });
+    this.#configure.onclick = () => this.#actions.configure(best ?? engines[0]);
 
     const removable = engines.filter((listing) => listing.removable);
     const some = removable.length < engines.length;

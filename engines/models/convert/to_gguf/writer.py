@@ -1,10 +1,7 @@
 """Writes a GGUF file from a model folder, with one tensor in memory at a time."""
 
 import contextlib
-import importlib.util
-import json
 import math
-import os
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -22,31 +19,15 @@ from gguf import (
 from tokendial.core.errors import ModelError
 from tokendial.core.model_card import ModelCard
 from tokendial.engines.models.convert.to_gguf.architecture import Architecture, Slot
-from tokendial.engines.models.convert.to_gguf.support import Unconvertible
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible, notes_of
 from tokendial.engines.models.convert.to_gguf.vocabulary import describe_vocabulary
 from tokendial.engines.models.disk import require_room
 from tokendial.engines.models.folder import read_card, read_json
 from tokendial.engines.models.weights import Tensor, read_tensors
 from tokendial.engines.progress import Progress, Report
 
-WRITTEN_DIRECTLY = ("f32", "f16", "bf16", "q8_0")
-"""The other types mix precisions by llama.cpp's own rules, so llama.cpp makes them from f16."""
 
-
-def convert(source: str, folder: Path, path: Path, kind: str, threads: int, report: Report) -> None:
-    """Write the model in `folder` to `path`. Other files may be left beside it."""
-    if kind in WRITTEN_DIRECTLY:
-        _write(source, folder, path, kind, report)
-    elif not importlib.util.find_spec("llama_cpp"):
-        raise ModelError(f"#{kind} is made by llama.cpp. Run `tokendial build`, or use #q8_0.")
-    else:
-        unquantised = path.with_name("f16.gguf")
-        _write(source, folder, unquantised, "f16", report)
-        report(Progress("Quantising"))
-        _quantise(unquantised, path, kind, threads)
-
-
-def _write(source: str, folder: Path, path: Path, kind: str, report: Report) -> None:
+def write(source: str, folder: Path, path: Path, kind: str, report: Report) -> None:
     with contextlib.ExitStack() as cleanup:
         try:
             architecture = Architecture(read_json(folder / "config.json"))
@@ -62,7 +43,7 @@ def _write(source: str, folder: Path, path: Path, kind: str, report: Report) -> 
                 f"The config or tokenizer of {source} {fault}. Get the model again."
             ) from error
         writer.add_name(Path(source).absolute().name)
-        writer.add_file_type(_file_type(kind))
+        writer.add_file_type(file_type(kind))
         writer.add_quantization_version(GGML_QUANT_VERSION)
         _describe_card(writer, read_card(folder), architecture.vocabulary)
 
@@ -112,11 +93,9 @@ def _describe_card(writer: GGUFWriter, card: ModelCard, vocabulary: int) -> None
         writer.add_chat_template(card.chat_template)
     if card.tool_template:
         writer.add_string("tokenizer.chat_template.tool_use", card.tool_template)
-    if card.response_template:
-        writer.add_string("tokendial.response_template", json.dumps(card.response_template))
+    for key, value in notes_of(card).items():
+        writer.add_string(key, value)
     end_ids = sorted(token for token in card.end_ids if 0 <= token < vocabulary)
-    # llama.cpp hands no arrays to its callers.
-    writer.add_string("tokendial.end_token_ids", " ".join(map(str, end_ids)))
     # llama.cpp itself knows two more end tokens besides EOS.
     eos = writer.kv_data[0].get("tokenizer.ggml.eos_token_id")
     others = [token for token in end_ids if not eos or token != eos.value]
@@ -147,18 +126,5 @@ def _size_of(slot: Slot, type_: GGMLQuantizationType) -> int:
     return math.prod(slot.shape) // block * block_bytes
 
 
-def _file_type(kind: str) -> LlamaFileType:
+def file_type(kind: str) -> LlamaFileType:
     return LlamaFileType["ALL_F32" if kind == "f32" else f"MOSTLY_{kind.upper()}"]
-
-
-def _quantise(unquantised: Path, path: Path, kind: str, threads: int) -> None:
-    import llama_cpp
-
-    from tokendial.engines import libllama
-
-    libllama.start()
-    settings = llama_cpp.llama_model_quantize_default_params()
-    settings.ftype, settings.nthread = _file_type(kind), threads
-    require_room(path, unquantised.stat().st_size // 2, "--data-dir")
-    if llama_cpp.llama_model_quantize(os.fsencode(unquantised), os.fsencode(path), settings):
-        raise ModelError(f"llama.cpp could not make {kind}: {libllama.complaint()}. Use #q8_0.")

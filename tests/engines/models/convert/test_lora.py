@@ -16,6 +16,7 @@ from tests.support.tiny_models import (
     tiny_tokenizer,
     torch_logits,
 )
+from tokendial.commands import main
 from tokendial.core.errors import ModelError
 from tokendial.engines import open_engine
 from tokendial.engines.models.fetch import fetch_model, fetch_text_files
@@ -62,6 +63,14 @@ def train(model, base, folder, *, saving=None, **settings):
 def configure(adapter, **changes):
     path = adapter / "adapter_config.json"
     path.write_text(json.dumps(json.loads(path.read_bytes()) | changes), "utf-8")
+
+
+def test_the_convert_command_writes_a_gguf_of_the_merged_model(tiny, tmp_path):
+    adapted = train(tiny_model(), tiny, tmp_path / "adapter")
+    output = tmp_path / "out" / "merged.gguf"
+    assert main(["convert", str(tmp_path / "adapter"), str(output), "--quantisation=f32"]) == 0
+    assert list(output.parent.iterdir()) == [output]
+    np.testing.assert_allclose(gguf_logits(output, IDS), torch_logits(adapted, IDS), atol=0.01)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.models import NO_TEMPLATE, SMALL
+from tests.support.models import SMALL
 from tests.support.tiny_models import (
     TEMPLATE,
     TEXTS,
@@ -167,11 +167,13 @@ def test_a_sliding_window_bounds_the_context(tmp_path, options):
     assert GgufModel(fetch_gguf(str(folder), options, silent)).number("context_length") == 48
 
 
-def test_another_architecture_is_sent_to_transformers(options):
-    with pytest.raises(Unconvertible, match=f"is gpt2.*transformers:{NO_TEMPLATE}"):
-        fetch_gguf(NO_TEMPLATE, options, silent)
+def test_an_architecture_that_neither_converter_knows_is_sent_to_transformers(tmp_path, options):
+    folder = save(tiny_model("opt", ffn_dim=32), tmp_path / "model")
+    with pytest.raises(Unconvertible, match=r"architecture, opt.*transformers:"):
+        fetch_gguf(str(folder), options, silent)
 
 
+@pytest.mark.usefixtures("without_llama_cpp_source")
 def test_an_unknown_pre_tokenizer_is_refused_rather_than_guessed(tmp_path, options):
     folder = save(tiny_model(), tmp_path / "model", "odd")
     with pytest.raises(Unconvertible, match=r"splits text by a rule.*transformers:"):
@@ -189,9 +191,10 @@ def test_an_unknown_pre_tokenizer_is_refused_rather_than_guessed(tmp_path, optio
         ({"max_position_embeddings": -1}, "is malformed"),
         ({"rope_parameters": {"rope_type": "yarn"}}, "lacks 'factor'"),
         ({"rope_parameters": {"rope_type": "longrope"}}, "RoPE scaling is longrope"),
-        ({"quantization_config": {"bits": 4}}, "already quantised"),
+        ({"quantization_config": {"bits": 4}}, "needs llama.cpp's own converter"),
     ],
 )
+@pytest.mark.usefixtures("without_llama_cpp_source")
 def test_a_config_that_does_not_fit_is_named_and_leaves_nothing(tiny, options, changes, message):
     edit(tiny / "config.json", **changes)
     with pytest.raises(ModelError, match=message):

@@ -138,6 +138,16 @@ def test_content_parts_the_developer_role_and_template_options_reach_the_prompt(
     assert model.prompts[0].endswith("calm False Hm.")
 
 
+@pytest.mark.parametrize(
+    "name", ["thinking_budget", "thinking_token_budget", "reasoning_budget_tokens"]
+)
+def test_a_thinking_budget_is_taken_under_each_servers_name_for_it(client, script, name):
+    model = script("Hi", prompter=prompter_for(Alphabet(), CHATML + "{{ thinking_budget }}"))
+    for budget in (77, -1):
+        ask(client, extra_body={name: budget})
+    assert [prompt.rpartition("\n")[2] for prompt in model.prompts] == ["77", ""]
+
+
 def test_thinking_comes_as_reasoning_content(client, script):
     script("<think>Hm.</think>\n\nParis")
     message = ask(client).choices[0].message
