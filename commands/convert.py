@@ -117,6 +117,8 @@ def _find_checkpoint(path: Path) -> Path:
     found = _checkpoints_in(path)
     if len(found) > 1:
         raise ModelError(f"{path} holds {len(found)} checkpoints. Name one, such as {found[0]}.")
+    if not found and (path / "config.json").is_file():
+        raise ModelError(f"{path} is a model's folder already. Name a .gguf file as the output.")
     if not found:
         raise ModelError(
             f"There is no .ckpt file at {path}. Check the path, or name a .gguf file as the output."

@@ -53,8 +53,10 @@ def main(argv: Sequence[str]) -> None:
             _show(library, arguments.name)
         elif arguments.action == "add":
             _add(library, arguments)
+        elif arguments.action == "delete":
+            _delete(library, arguments)
         else:
-            change = {"set": _set, "remove": _remove, "delete": _delete}[arguments.action]
+            change = _set if arguments.action == "set" else _remove
             change(library, _offered(library, arguments.name), arguments)
 
 
@@ -110,7 +112,7 @@ def _show(library: Library, name: str) -> None:
             "about " * one.converted + decimal(one.size),
             FITS[one.fit],
             f"{decimal(one.download)} to download" if one.download else "on this machine",
-            "(chosen)" * one.suggested,
+            "suggested" * one.suggested,
         )
         for one in quantisations(source, options, Room.here(options))
     ]
@@ -147,8 +149,8 @@ def _remove(library: Library, models: list[str], arguments: argparse.Namespace) 
         print(f"Removed {model}.")
 
 
-def _delete(library: Library, models: list[str], arguments: argparse.Namespace) -> None:
-    files = library.own_files(models[0])
+def _delete(library: Library, arguments: argparse.Namespace) -> None:
+    files = library.own_files(source := _source(library, arguments.name))
     if not (size := files.size):
         print("It has no files that Tokendial made or downloaded, and that no other model needs.")
         return
@@ -159,13 +161,22 @@ def _delete(library: Library, models: list[str], arguments: argparse.Namespace) 
         "y",
         "yes",
     ):
-        library.delete_files(models[0], size)
+        library.delete_files(source, size)
         print(f"Deleted {decimal(size)}.")
 
 
+def _source(library: Library, name: str) -> str:
+    """The name that the page shows will do, if only one model has it."""
+    source = from_anywhere(registry.split_spec(name)[1])
+    offered = {listing.source for listing in library.catalog.listings()}
+    same = {one for one in offered if from_anywhere(one) == source}
+    alike = same or {one for one in offered if one.endswith(f"/{name}")}
+    return alike.pop() if len(alike) == 1 else source
+
+
 def _offered(library: Library, name: str) -> list[str]:
-    engine, source = registry.split_spec(name)
-    listings = [one for one in library.catalog.listings() if one.source == from_anywhere(source)]
+    engine, source = registry.split_spec(name)[0], _source(library, name)
+    listings = [one for one in library.catalog.listings() if one.source == source]
     if models := [one.id for one in listings if engine in (None, one.engine)]:
         return models
     raise SettingsError(f"{name} is not offered. See `tokendial models`, or add it first.")

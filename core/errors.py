@@ -35,10 +35,10 @@ class ContextOverflow(InvalidRequest):
 
     def __init__(self, size: int, limit: int, *, exact: bool = True) -> None:
         count = f"{size:,}" if exact else f"about {size:,}"
-        super().__init__(
-            f"The prompt is {count} tokens, and the context holds {limit:,} with the "
-            "reply. Shorten it, or start the app with a larger --context."
+        self.finding = (
+            f"The prompt is {count} tokens, and the context holds {limit:,} with the reply."
         )
+        super().__init__(f"{self.finding} Shorten it, or start the app with a larger --context.")
         self.size = size
         self.limit = limit
 

@@ -90,10 +90,12 @@ FAMILIES = (
             close="<|end|><|start|>assistant",
             answer_open=(
                 "<|channel|>final<|message|>",
-                "<|channel|>final <|constrain|> json<|message|>",
+                f"<|channel|>final <|constrain|> {WORD}<|message|>",
+                f"<|channel|>final {WORD}<|message|>",
                 "<|channel|>commentary<|message|>",
             ),
             answer_close="<|end|><|start|>assistant",
+            filler="<|channel|>commentary to=assistant",
         ),
         # Its template names the function before the channel, and the model mostly after it.
         calls=CallStyle(
@@ -102,13 +104,10 @@ FAMILIES = (
                 "<|channel|>commentary to=functions.",
                 "<|channel|>analysis to=functions.",
             ),
-            neck=(
-                "<|channel|>commentary json<|message|>",
-                "<|channel|>commentary <|constrain|> json<|message|>",
-                "<|channel|>commentary<|message|>",
-                " <|constrain|> json<|message|>",
-                " json<|message|>",
-                "<|message|>",
+            neck=tuple(
+                f"{channel}{kind}<|message|>"
+                for channel in ("<|channel|>commentary", "<|channel|>analysis", "")
+                for kind in (" json", " <|constrain|> json", "")
             ),
             between="<|end|><|start|>assistant to=functions.",
         ),
@@ -117,13 +116,18 @@ FAMILIES = (
     Family(
         name="Gemma 4",
         signs=("<|tool_call>", "<|channel>"),
-        thinking=ThinkingStyle(open="<|channel>thought\n", close="\n<channel|>"),
+        thinking=ThinkingStyle(
+            open="<|channel>thought\n",
+            close="\n<channel|>",
+            filler=("<channel|>", "<|channel>thought\n<channel|>"),
+        ),
         calls=CallStyle(
             opener="<|tool_call>",
             head="call:",
             arguments=Keywords(brackets="{}", assign=":", quote='<|"|>'),
             tail="<tool_call|>",
             between="<|tool_call>",
+            ends_thought=True,
         ),
         ends=("<turn|>", "<|tool_response>"),
     ),
@@ -136,10 +140,11 @@ FAMILIES = (
     Family(
         name="Qwen3-Coder",
         signs=("<parameter=",),
-        calls=_each_in(
-            "<tool_call>",
-            "\n</tool_call>",
-            replace(_XML_CALL, arguments=replace(_XML_ARGUMENTS, padded=True)),
+        calls=replace(
+            _each_in("<tool_call>", "\n</tool_call>", _XML_CALL),
+            opener=("<tool_call>", ""),
+            arguments=replace(_XML_ARGUMENTS, padded=True),
+            ends_thought=True,
         ),
     ),
     Family(
@@ -180,6 +185,7 @@ FAMILIES = (
             tail="<|tool_call_end|>",
             between="",
             closer="<|tool_calls_section_end|>",
+            ends_thought=True,
             ids="named",
         ),
     ),
@@ -263,6 +269,7 @@ FAMILIES = (
             # A server that hides control tokens leaves nothing after the name.
             neck=("[ARGS]", f"[CALL_ID]{WORD}[ARGS]", ""),
             between="[TOOL_CALLS]",
+            ends_thought=True,
             ids="short",
         ),
     ),

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from pydantic import SecretStr
 
 from tokendial.core.errors import ModelError
-from tokendial.engines.models.gguf import split_source
+from tokendial.engines.models.gguf import from_anywhere, split_source
 from tokendial.engines.options import CatalogOptions, EngineOptions, ModelOptions
 from tokendial.engines.registry import split_spec
 
@@ -18,7 +18,8 @@ class PerModel:
         self.chosen: dict[str, ModelOptions] = {}
         """What the owner has set in the library."""
         self._options = options
-        self._configured = {split_spec(spec): own for spec, own in options.per_model.items()}
+        tables = ((*split_spec(spec), own) for spec, own in options.per_model.items())
+        self._configured = {(engine, from_anywhere(source)): own for engine, source, own in tables}
         sources = (split_spec(spec)[1] for spec in options.model)
         self._servers = {_server(source) for source in sources if "://" in source}
 
@@ -26,7 +27,7 @@ class PerModel:
         """What `per_model` says. A table that names the engine beats one that does not."""
         own = ModelOptions()
         for name in (None, engine):
-            own = self._configured.get((name, source), own).over(own)
+            own = self._configured.get((name, from_anywhere(source)), own).over(own)
         return own
 
     def resolve(self, engine: str, source: str) -> tuple[str, EngineOptions]:

@@ -98,8 +98,8 @@ def split_spec(spec: str) -> tuple[str | None, str]:
     if source.startswith("//"):
         raise SettingsError(f"Say what kind of server this is: openai:{spec} or triton:{spec}.")
     if colon and len(name) > 1 and not {"/", "\\"} & set(name):  # one letter is a Windows drive
-        hint = f" If this is a model of Ollama's, run `ollama pull {spec}` first."
-        raise SettingsError(f"{unknown_engine(name)}{hint * is_ollama_name(spec)}")
+        hint = f"If this is a model of Ollama's, run `ollama pull {spec}` first. "
+        raise SettingsError(f"{hint * is_ollama_name(spec)}{unknown_engine(name)}")
     return None, spec
 
 

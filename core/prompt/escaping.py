@@ -88,7 +88,8 @@ class Escaper:
             case ToolCall(id, name, arguments):
                 # A template parses the arguments, which would undo an escape such as \u003c.
                 if "\\" in arguments and (parsed := parse_arguments(arguments)) is not arguments:
-                    arguments = json.dumps(parsed, ensure_ascii=False)
+                    arguments = json.dumps(self._escape(parsed), ensure_ascii=False)
+                    return ToolCall(self._escape(id), self._escape(name), arguments)
                 return ToolCall(*map(self._escape, (id, name, arguments)))
         return value
 

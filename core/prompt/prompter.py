@@ -17,6 +17,7 @@ from tokendial.core.prompt.formats.sandbox import Runaway
 from tokendial.core.reply_reader import ReplyReader
 from tokendial.core.request import Request
 from tokendial.core.text.detokenizer import Detokenizer
+from tokendial.core.text.markup import pattern
 from tokendial.core.text.thinking import THINK, Stage, ThinkingSplitter
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.tools.calls import CallReader
@@ -132,9 +133,10 @@ class Prompter:
         format, calls = self._format(request), None
         if style := self._call_style(request):
             calls = CallReader(style, request.tools, parallel=request.parallel_tool_calls)
+        call = pattern(style.start) if style and style.ends_thought else ""
         return ReplyReader(
             prompt.stops,
-            ThinkingSplitter(format.family.thinking, prompt.stage),
+            ThinkingSplitter(format.family.thinking, prompt.stage, call),
             calls,
             format.cleanup() if format.cleanup and request.json_schema is None else None,
         )

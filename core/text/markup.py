@@ -29,11 +29,16 @@ def markers_in(markups: Iterable[Markup]) -> frozenset[str]:
     return frozenset(marker for text in texts for marker in _MARKER.findall(text))
 
 
+def spaced(text: str) -> str:
+    """With the space that a SentencePiece model may write after a control token."""
+    return re.sub(r"(?<=\|>)(?=\w)", " ", text)
+
+
 def pattern(markup: Markup) -> str:
     """A regular expression for any of the spellings, less the white space at their ends."""
 
     def one(text: str) -> str:
-        words = (re.escape(word) for word in text.replace("{", "{ ").split())
+        words = (re.escape(word) for word in spaced(text).replace("{", "{ ").split())
         return GAP.join(words).replace(WORD, WORD_PATTERN)
 
     return f"(?:{'|'.join(map(one, sorted(spellings(markup), key=len, reverse=True)))})"

@@ -19,8 +19,8 @@ class ThinkingStyle:
     answer_open: Markup = ""
     """Where the answer has marks of its own. With "" first, it usually has none."""
     answer_close: str = ""
-    filler: str = ""
-    """Markup before or after those parts that says nothing."""
+    filler: Markup = ""
+    """Markup outside those parts that says nothing."""
 
     @property
     def markers(self) -> frozenset[str]:
@@ -54,8 +54,11 @@ THINK = ThinkingStyle(open="<think>", close="\n</think>\n\n")
 class ThinkingSplitter:
     """Markup counts only between the parts of a reply, so an answer may speak of `<think>`."""
 
-    def __init__(self, style: ThinkingStyle = THINK, stage: Stage = "start") -> None:
-        self._style = style
+    def __init__(
+        self, style: ThinkingStyle = THINK, stage: Stage = "start", call: str = ""
+    ) -> None:
+        """`call` is a pattern for the start of a tool call, if that may end a thought too."""
+        self._style, self._call = style, call
         self._text = Cursor()
         self._thinking = False
         self._reasoning: list[str] = []
@@ -98,12 +101,17 @@ class ThinkingSplitter:
             elif wrappers and (yield from text.take(GAP + pattern(wrappers))):
                 yield from self._wrapped_answer()
             elif not (style.filler and (yield from text.take(GAP + pattern(style.filler)))):
-                yield from text.take_rest(self._answer.append)
+                break
+        while style.filler:
+            yield from text.take_until(pattern(style.filler), self._answer.append)
+        yield from text.take_rest(self._answer.append)
 
     def _thought(self) -> Reading[None]:
         self._thinking = True
         yield from self._text.skip_spaces()
-        yield from self._text.take_until(GAP + pattern(self._style.close), self._reasoning.append)
+        ending = f"{GAP}(?:(?P<close>{pattern(self._style.close)})|{self._call or '(?!)'})"
+        found = yield from self._text.seek(ending, self._reasoning.append)
+        self._text.skip(found.end() if found["close"] else 0)
         self._thinking = False
         yield from self._text.skip_spaces()
 

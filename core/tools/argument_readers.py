@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from tokendial.core.text.cursor import Cursor, Emit, Reading
 from tokendial.core.text.markup import GAP, pattern
 from tokendial.core.tools.arguments import dump_arguments, parse_literal
-from tokendial.core.tools.kinds import Schema, kinds_of, type_of
+from tokendial.core.tools.kinds import Schema, kinds_of, objects_of, property_names, type_of
 from tokendial.core.tools.styles import CDATA_CLOSE, CDATA_OPEN, Keywords, Tagged
 from tokendial.core.unicode import well_formed
+from tokendial.core.vocabulary import any_of
 
 _ESCAPE = (
     r"\\(?:u[dD][89abAB][0-9a-fA-F]{2}\\u[0-9a-fA-F]{4}|u(?![dD][89abAB])[0-9a-fA-F]{4}"
@@ -60,45 +61,59 @@ def read_tagged(text: Cursor, emit: Emit, style: Tagged, parameters: Schema) -> 
             emit(_typed("".join(pieces), {"any"} if style.other_neck else types))
 
 
-def read_keywords(text: Cursor, emit: Emit, style: Keywords) -> Reading[bool]:
+def read_keywords(text: Cursor, emit: Emit, style: Keywords, parameters: Schema) -> Reading[bool]:
     """Returns whether they were well formed."""
-    quote = re.escape(style.quote) if style.quote else "['\"]"
+    quote = re.escape(style.quote) + '|["]' if style.quote else "['\"]"
     word = rf"(?P<word>[^{_PUNCTUATION}\s][^{_PUNCTUATION}]{{0,255}})(?P<next>[{_PUNCTUATION}])"
     lexeme = f"{GAP}(?:(?P<quote>{quote})|(?P<mark>[{_PUNCTUATION}])|{word})"
-    depth, comma = 0, ""
+    # A listed name may hold any character. Any other ends where its value is assigned.
+    keys = (
+        any_of(property_names(parameters)),
+        rf"(?!{quote})[^{_PUNCTUATION}\s][^:={{}}()]{{0,255}}?",
+    )
+    closers: list[str] = []
+    comma = ""
     while found := (yield from text.peek(lexeme)):
         text.skip(found.start("next") if found["word"] else found.end())
         mark = found["mark"]
+        if mark in ("]", "}", ")"):
+            comma, closer = "", closers.pop()
+            if not closers:
+                return True
+            emit(closer)
+            continue
         if mark == ",":  # held back, because Python allows one before a closing bracket
             comma = ", "
-            continue
-        if mark in ("]", "}", ")"):
-            depth, comma = depth - 1, ""
-            if not depth:
-                return True
-            emit("}" if mark == "}" else "]")
-            continue
-        emit(comma)
-        comma = ""
+        else:
+            emit(comma)
+            comma = ""
         if found["quote"]:
-            read = _raw_string if style.quote else _escaped_string
+            read = _raw_string if found["quote"] == style.quote else _escaped_string
             yield from read(text, emit, re.escape(found["quote"]))
         elif found["word"]:
-            is_key = found["next"] in ":="
-            emit(_quoted(found["word"].strip()) if is_key else _typed(found["word"], {"any"}))
+            emit(_typed(found["word"], {"any"}))
         elif mark in ":=":
             emit(": ")
-        else:
-            emit("{" if mark == "{" or not depth else "[")
-            depth += 1
+        elif mark != ",":
+            is_object = mark == "{" or not closers
+            closers.append("}" if is_object else "]")
+            emit("{" if is_object else "[")
+        for key in keys if mark and mark in ",{(" and closers[-1] == "}" else ():
+            if named := (yield from text.take(f"{GAP}(?P<key>{key}){GAP}[:=]")):
+                emit(f"{comma}{_quoted(named['key'])}: ")
+                comma = ""
+                break
     return False
 
 
 def _types_of(key: str, parameters: Schema) -> set[str]:
-    properties = parameters.get("properties")
-    schema = properties.get(key) if isinstance(properties, Mapping) else None
-    schema = parameters.get("additionalProperties") if schema is None else schema
-    return {kind.type for kind in kinds_of(schema, parameters)}
+    def schema_in(one: Schema) -> object:
+        listed = one.get("properties")
+        others = one.get("additionalProperties")
+        return listed.get(key, others) if isinstance(listed, Mapping) else others
+
+    schemas = [schema for one in objects_of(parameters) if (schema := schema_in(one))]
+    return {kind.type for schema in schemas or [None] for kind in kinds_of(schema, parameters)}
 
 
 def _typed(text: str, types: set[str]) -> str:

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from tokendial.core.tools.kinds import Kind, Schema, kinds_of
+from tokendial.core.tools.kinds import Kind, Schema, kinds_of, objects_of
 from tokendial.core.tools.lark import ANY, Lark
 from tokendial.core.tools.schemas import arguments_rule, enforced_schema, part_rule
 from tokendial.core.tools.styles import (
@@ -21,10 +21,12 @@ from tokendial.core.tools.styles import (
     Tagged,
 )
 
-_KEY = "/[A-Za-z_][A-Za-z0-9_.-]{0,63}/"
+_IDENTIFIER = "/[A-Za-z_][A-Za-z0-9_]{0,63}/"
+_BARE_KEY = r"""/[^\s<>"{}\[\](),:=][^\n<>"{}(),:=]{0,63}/"""
+_SPACE = r"[ \n]{0,16}"
 _ESCAPE = r"""\\([\\'"\/nrtbf]|u[0-9a-fA-F]{4})"""
 _IN_REGEX = {"/": r"\/", "\n": r"\n"}
-_COMMA = "/, ?/"
+_COMMA = f"/,{_SPACE}/"
 _TRACKED = 64  # the bits in a rule's parameter
 _MAX_DEPTH = 24
 _INTRICATE = {
@@ -33,8 +35,10 @@ _INTRICATE = {
 }
 _STRING_LIMITS = {"minLength", "maxLength", "pattern", "format"}
 _EVERY_TYPE = ("string", "number", "boolean", "null", "array", "object")
-Member = Callable[[str | None, object], str]
-"""The rule for a property of this name and schema. With no name, it may have any."""
+Key = str | list[str]
+"""A property's name, or else the names that it does not have."""
+Member = Callable[[Key, object], str]
+"""The rule for a property with this key and schema."""
 
 
 def arguments_for(
@@ -52,11 +56,13 @@ def arguments_for(
 def _members(lark: Lark, schema: Schema, member: Member, separator: str = "") -> str:
     """Every required property once, and any other at most once."""
     properties = schema.get("properties") or {}
-    others = schema.get("additionalProperties", True)
+    # Small models invent more properties, so an object that lists its own is closed.
+    is_open = not properties or bool(_INTRICATE & schema.keys())
+    others = schema.get("additionalProperties", is_open)
     required = list(dict.fromkeys(schema.get("required") or ()))
     names = [n for n in dict.fromkeys([*required, *properties]) if properties.get(n) is not False]
-    rules = [member(name, properties.get(name, others)) for name in names]
-    free = rules[_TRACKED:] + ([] if others is False else [member(None, others)])
+    rules = [member(name, properties.get(name, others or True)) for name in names]
+    free = rules[_TRACKED:] + ([] if others is False else [member(names, others)])
     needed = min(len([name for name in names if name in required]), _TRACKED)
     if not rules:
         return lark.rule('""', *(f"{one} ({separator} {one})*" for one in free))
@@ -70,6 +76,13 @@ def _members(lark: Lark, schema: Schema, member: Member, separator: str = "") ->
     lark.define(f"{more}::_", " | ".join(steps))
     firsts = [f"{rule} {more}::{1 << bit:#x}" for bit, rule in once]
     return lark.rule(*firsts, *(f"{rule} {more}::0x0" for rule in free), *['""'] * (not needed))
+
+
+def _key(key: Key, free: str) -> str:
+    """A lexeme. A listed name must not also pass for a free one, whose value could be anything."""
+    if isinstance(key, str):
+        return json.dumps(key)
+    return f"({free} & ~({' | '.join(map(json.dumps, key))}))" if key else free
 
 
 def _raw_text(schema: Schema) -> str:
@@ -87,6 +100,14 @@ def _raw_text(schema: Schema) -> str:
     return f"{text} & /{before}(?:{inner}){after}/"
 
 
+def _quoted(text: str) -> tuple[str, str]:
+    return json.dumps(text, ensure_ascii=False), repr(text)
+
+
+def _bracketed(brackets: str, inside: str) -> str:
+    return rf"/\{brackets[0]}{_SPACE}/ {inside} /{_SPACE}\{brackets[1]}/"
+
+
 class _Literals:
     """Values as Python or JSON write them, or with the family's own quotes and bare keys."""
 
@@ -97,9 +118,10 @@ class _Literals:
         self._depth = 0
 
     def arguments(self) -> str:
-        opening, closing = map(json.dumps, self._style.brackets)
-        members = _members(self._lark, self._root, self._keyword, _COMMA)
-        return self._lark.rule(f"{opening} {members} {closing}")
+        options = (
+            _members(self._lark, one, self._keyword, _COMMA) for one in objects_of(self._root)
+        )
+        return self._lark.rule(_bracketed(self._style.brackets, self._lark.rule(*options)))
 
     def one_of(self, kinds: Sequence[Kind]) -> str:
         return self._lark.rule(*map(self._kind, kinds))
@@ -107,14 +129,18 @@ class _Literals:
     def _value(self, schema: object) -> str:
         return self.one_of(kinds_of(schema if self._depth < _MAX_DEPTH else True, self._root))
 
-    def _keyword(self, name: str | None, schema: object) -> str:
-        assign = json.dumps(self._style.assign)
-        key = self._lark.terminal(f"{_KEY if name is None else json.dumps(name)} {assign} / ?/")
-        return self._lark.rule(f"{key} {self._value(schema)}")
+    def _keyword(self, key: Key, schema: object) -> str:
+        name = _key(key, _BARE_KEY if self._style.quote else _IDENTIFIER)
+        assigned = self._lark.terminal(f"{name} {json.dumps(self._style.assign)} / ?/")
+        return self._lark.rule(f"{assigned} {self._value(schema)}")
 
-    def _entry(self, name: str | None, schema: object) -> str:
-        key = self._string({} if name is None else {"const": name})
-        return self._lark.rule(f"{key} /: ?/ {self._value(schema)}")
+    def _entry(self, key: Key, schema: object) -> str:
+        if isinstance(key, str):
+            name = self._string({"const": key})
+        else:
+            taken = [spelt for one in key for spelt in _quoted(one)]
+            name = self._lark.terminal(_key(taken, f"({' | '.join(self._any_string())})"))
+        return self._lark.rule(f"{name} /: ?/ {self._value(schema)}")
 
     def _kind(self, kind: Kind) -> str:
         """Each gets its name before its body is written, since a schema may refer to itself."""
@@ -145,19 +171,25 @@ class _Literals:
             return self._list(schema)
         if type == "object":
             member = self._entry if takes_json else self._keyword
-            return f'"{{" {_members(self._lark, schema, member, _COMMA)} "}}"'
+            return _bracketed("{}", _members(self._lark, schema, member, _COMMA))
         return self.one_of([Kind(name, {}) for name in _EVERY_TYPE])
 
     def _string(self, schema: Schema) -> str:
         if quote := self._style.quote:
             return f"{self._lark.markup(quote)} {self._lark.until(quote, _raw_text(schema))}"
         if "const" in schema:
-            spelt = json.dumps(schema["const"], ensure_ascii=False), repr(schema["const"])
-            return self._lark.rule(*map(json.dumps, spelt))
-        if _STRING_LIMITS & schema.keys():
-            return self._as_json("string", schema)
+            return self._lark.rule(*map(json.dumps, _quoted(schema["const"])))
+        if not _STRING_LIMITS & schema.keys():
+            return self._lark.rule(*self._any_string())
+        options = [self._as_json("string", schema)]
+        if "format" not in schema:
+            plain = rf"({_raw_text(schema)}) & /[^'\\\x00-\x1f]*/"
+            options.append(self._lark.terminal(f'"\'" ({plain}) "\'"'))
+        return self._lark.rule(*options)
+
+    def _any_string(self) -> list[str]:
         breaks = "" if self._multiline else r"\x00-\x1f"
-        return self._lark.rule(*(rf"/{q}([^{q}\\{breaks}]|{_ESCAPE})*{q}/" for q in "'\""))
+        return [rf"/{quote}([^{quote}\\{breaks}]|{_ESCAPE})*{quote}/" for quote in "'\""]
 
     def _list(self, schema: Schema) -> str:
         item = self._value(True if "prefixItems" in schema else schema.get("items"))
@@ -165,7 +197,7 @@ class _Literals:
         if most == 0:
             return '"[" "]"'
         more = f"{{{max(least - 1, 0)},{'' if most is None else int(most) - 1}}}"
-        return f'"[" ({item} ({_COMMA} {item}){more}){"" if least else "?"} "]"'
+        return _bracketed("[]", f"({item} ({_COMMA} {item}){more})" + "?" * (not least))
 
     def _as_json(self, type: str, schema: Schema) -> str:
         typed = schema if type == "any" else {**schema, "type": type}
@@ -179,14 +211,15 @@ class _Tags:
         self._padding = "\n" * style.padded
 
     def arguments(self) -> str:
-        return _members(self._lark, self._root, self._argument)
+        objects = objects_of(self._root)
+        return self._lark.rule(*(_members(self._lark, one, self._argument) for one in objects))
 
-    def _argument(self, name: str | None, schema: object) -> str:
+    def _argument(self, name: Key, schema: object) -> str:
         lark, style = self._lark, self._style
         kinds = kinds_of(schema, self._root)
         texts = [_raw_text(kind.schema) for kind in kinds if kind.type in ("string", "any")]
         others = [kind for kind in kinds if kind.type != "string"]
-        key = f"{lark.markup(style.before)} {_KEY if name is None else json.dumps(name)}"
+        key = f"{lark.markup(style.before)} {lark.terminal(_key(name, _BARE_KEY))}"
         options = []
         if texts:
             options.append(f"{key} {self._neck(style.neck)} {self._string(texts)}")

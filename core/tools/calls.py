@@ -88,15 +88,14 @@ class CallReader:
         text, notation = self._text, self._style.arguments
         text.skip(header.start("arguments"))
         self._begin(header["name"])
-        whole = True
+        parameters = self._parameters[header["name"]]
+        schema, whole = parameters if isinstance(parameters, Mapping) else {}, True
         match notation:
             case JsonObject():
                 yield from read_json_object(text, self._add)
             case Keywords():
-                whole = yield from read_keywords(text, self._add, notation)
+                whole = yield from read_keywords(text, self._add, notation, schema)
             case Tagged():
-                parameters = self._parameters[header["name"]]
-                schema = parameters if isinstance(parameters, Mapping) else {}
                 yield from read_tagged(text, self._add, notation, schema)
                 whole = bool((yield from text.peek(GAP + pattern(self._style.tail))))
         if whole:

@@ -26,15 +26,37 @@ def reply_grammar(
     if request.json_schema is None and calls is None:
         return None
     lark = Lark(tokenizer, thinking.markers.union(calls.markers if calls else ()))
-    body = _Body(lark, request, thinking, stage).rule(calls, parallel)
+    from_name = _calls(lark, request, calls, parallel) if calls else ""
+    body = _Body(lark, request, thinking, stage).rule(calls, from_name)
     if thinking.filler:
-        body += f" {lark.markup(thinking.filler)}?"
-    if stage in ("start", "thinking"):
-        thought = f"{lark.until(thinking.close.strip())} /\\n{{0,3}}/"
+        body += f" {lark.markup(usual(thinking.filler))}?"
+    thoughtful = [f"{lark.until(thinking.close.strip())} /\\n{{0,3}}/ {body}"]
+    if calls and calls.ends_thought:
+        thoughtful.append(f"{lark.until(calls.start)} {from_name}")
+    if stage == "thinking":
+        body = lark.rule(*thoughtful)
+    elif stage == "start":
         opener = lark.markup("\n", thinking.open.strip())
-        body = f"{thought} {body}" if stage == "thinking" else f"({opener} {thought})? {body}"
+        body = lark.rule(body, f"{opener} {lark.rule(*thoughtful)}")
     lark.define("start", body)
     return str(lark)
+
+
+def _calls(lark: Lark, request: Request, style: CallStyle, parallel: bool) -> str:
+    """Everything from the first call's name on."""
+    # With no opener before it, a call parts from prose only after the name, so the head joins it.
+    head, own_head = ("", style.head) if style.bare else (style.head, "")
+    call = lark.rule(
+        *(
+            lark.markup(own_head, tool["name"], style.neck, exact=style.bare)
+            + f" {arguments_for(lark, tool, style.arguments)} {lark.markup(style.tail)}"
+            for tool in request.tools
+        )
+    )
+    between = style.between if parallel else None
+    more = "" if between is None else f"({lark.markup(between, head)} {call})*"
+    ending = lark.markup(style.closer, "" if style.bare else "\n")
+    return lark.rule(f"{call} {more} {ending}")
 
 
 class _Body:
@@ -48,7 +70,7 @@ class _Body:
         wrappers = tuple(text and f"\n{text}" for text in spellings(style.answer_open))
         self._opening = lark.markup("" if self._inside else wrappers)
 
-    def rule(self, style: CallStyle | None, parallel: bool) -> str:
+    def rule(self, style: CallStyle | None, from_name: str) -> str:
         lark, request = self._lark, self._request
         required, closing = request.tool_choice == "required", self._style.answer_close
         options = []
@@ -56,19 +78,19 @@ class _Body:
             answer = lark.rule(answer_rule(request.json_schema))
             options.append(f"{self._opening} {answer} {lark.markup((closing, ''))}")
         if style:
-            calls = self._calls(style, parallel)
-            opened = lark.markup("\n", style.opener) + f" {calls}"
+            head = "" if style.bare else style.lead + style.head
+            opened = lark.markup("\n", style.opener, head) + f" {from_name}"
             if request.json_schema is None and not required:
-                options += self._with_prose(style, calls, opened)
+                options += self._with_prose(style, head, from_name, opened)
             if self._always_wrapped:  # the answer may be there, and empty
                 options.append(f"{self._opening} {lark.markup(closing)} {opened}")
             if style.bare:
-                options.append(calls)
+                options.append(from_name)
             if not (self._inside or (style.bare and required)):
                 options.append(opened)
         return lark.rule(*options)
 
-    def _with_prose(self, style: CallStyle, calls: str, opened: str) -> list[str]:
+    def _with_prose(self, style: CallStyle, head: str, from_name: str, opened: str) -> list[str]:
         lark = self._lark
         prose = ANY if self._always_wrapped else lark.without_start(self._not_prose)
         if style.bare:
@@ -77,21 +99,10 @@ class _Body:
         if self._always_wrapped:
             closed = lark.until(self._style.answer_close, prose)
             return [f"{self._opening} {prose}", f"{self._opening} {closed} ({opened})?"]
-        return [prose, f"{lark.until(style.opener, prose)} {calls}"]
-
-    def _calls(self, style: CallStyle, parallel: bool) -> str:
-        """Everything that follows the opener."""
-        lark = self._lark
-        # With no opener before it, a call parts from prose only after the tool's name.
-        head, own_head = ("", style.head) if style.bare else (style.head, "")
-        call = lark.rule(
-            *(
-                lark.markup(own_head, tool["name"], style.neck, exact=style.bare)
-                + f" {arguments_for(lark, tool, style.arguments)} {lark.markup(style.tail)}"
-                for tool in self._request.tools
-            )
+        triggers = (
+            f"{lark.until(opener, prose)} {lark.markup(head)}"
+            if opener
+            else lark.until(head, prose)
+            for opener in spellings(style.opener)
         )
-        between = style.between if parallel else None
-        more = "" if between is None else f"({lark.markup(between, head)} {call})*"
-        ending = lark.markup(style.closer, "" if style.bare else "\n")
-        return lark.rule(f"{lark.markup(style.lead, head)} {call} {more} {ending}")
+        return [prose, *(f"{trigger} {from_name}" for trigger in triggers)]

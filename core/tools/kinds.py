@@ -24,6 +24,26 @@ def kinds_of(schema: object, root: Schema) -> list[Kind]:
     return list(_kinds(schema, root, set(), 0)) or [Kind("any", {})]
 
 
+def objects_of(parameters: Schema) -> list[Schema]:
+    """The objects that a tool's arguments may be. Its schema may refer to one, or list some."""
+    untyped = {key: value for key, value in parameters.items() if key != "type"}
+    kinds = kinds_of(parameters if "properties" in parameters else untyped, parameters)
+    return [kind.schema for kind in kinds if kind.type == "object"] or [parameters]
+
+
+def property_names(schema: object) -> set[str]:
+    """Those of every object in a schema."""
+    names: set[str] = set()
+    pending = [schema]
+    while pending:
+        if isinstance(node := pending.pop(), Mapping):
+            pending += node.values()
+            names.update(listed if isinstance(listed := node.get("properties"), Mapping) else ())
+        elif isinstance(node, list):
+            pending += node
+    return names
+
+
 def _kinds(schema: object, root: Schema, seen: set[int], depth: int) -> Iterator[Kind]:
     if not isinstance(schema, Mapping) or depth > _MAX_DEPTH:
         yield Kind("any", {})

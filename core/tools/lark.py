@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Set
 
-from tokendial.core.text.markup import WORD, WORD_PATTERN, Markup, spellings
+from tokendial.core.text.markup import WORD, WORD_PATTERN, Markup, spaced, spellings
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.vocabulary import any_of
 
@@ -65,7 +65,7 @@ class Lark:
         """The lexeme `text`, up to and including the first `markup`."""
         options = []
         for spelling in spellings(markup):
-            first, *rest = self._control.split(spelling, maxsplit=1)
+            first, *rest = self._control.split(spaced(spelling), maxsplit=1)
             if rest:
                 lexeme = self.terminal(f"({text}) {_regex(first)}" if first else text)
                 options.append(" ".join([lexeme, *self._symbols("".join(rest))]))
@@ -79,11 +79,15 @@ class Lark:
 
     def without_start(self, starts: list[str], text: str = ANY, *, exact: bool = False) -> str:
         """The lexeme `text`, unless it begins with one of these. Control tokens are no text."""
-        plain = [_regex(start, exact) for start in starts if not self._control.search(start)]
+        plain = [
+            _regex(start if exact else spaced(start), exact)
+            for start in starts
+            if not self._control.search(start)
+        ]
         return self.terminal(f"({text}) & ~(({' | '.join(plain)}) {ANY})") if plain else text
 
     def _symbols(self, text: str, exact: bool = False) -> Iterator[str]:
-        for part in filter(None, self._control.split(text)):
+        for part in filter(None, self._control.split(text if exact else spaced(text))):
             yield f"<[{self._controls[part]}]>" if part in self._controls else _regex(part, exact)
 
 

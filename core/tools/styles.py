@@ -100,6 +100,8 @@ class CallStyle:
     closer: str = ""
     bare: bool = False
     """A reply that begins with a call needs no opener."""
+    ends_thought: bool = False
+    """A model may begin its calls without closing its thought first."""
     ids: Literal["any", "short", "named"] = "any"
     """What its templates need a past call's id to be: nine characters, or `functions.NAME:N`."""
 
@@ -107,6 +109,11 @@ class CallStyle:
     def markers(self) -> frozenset[str]:
         parts = self.opener, self.lead, self.head, self.neck, self.tail, self.closer
         return markers_in([*parts, self.between or "", *self.arguments.markup])
+
+    @property
+    def start(self) -> str:
+        """All that comes before the first call's name."""
+        return usual(self.opener) + self.lead + self.head
 
     def write(self, calls: Iterable[ToolCall]) -> str:
         """One turn's calls, as the model would have written them."""

@@ -13,7 +13,7 @@ from tokendial.engines.models import lm_studio, ollama
 from tokendial.engines.models.convert import lora
 from tokendial.engines.models.folder import read_json
 from tokendial.engines.models.gguf_names import model_files, shards_of, tag_of
-from tokendial.engines.models.hub.repository import Repository, on_disk
+from tokendial.engines.models.hub.repository import REPO_ID, Repository, on_disk
 from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching, weight_files
 from tokendial.engines.models.names import canonical
 
@@ -51,7 +51,9 @@ def _in_lm_studio() -> Iterator[Found]:
         for folder in root.glob("*/*/"):
             with contextlib.suppress(ModelError, OSError):
                 if repository := on_disk(str(folder)):
-                    yield from _ggufs(repository, folder.relative_to(root).as_posix(), "LM Studio")
+                    repo = folder.relative_to(root).as_posix()
+                    name = repo if REPO_ID.fullmatch(repo) else str(folder)
+                    yield from _ggufs(repository, name, "LM Studio")
 
 
 def _in_ollama() -> Iterator[Found]:

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from tokendial.core.errors import Busy, InvalidRequest, SettingsError, TokendialError
 from tokendial.engines.catalog import Catalog, Listing
 from tokendial.engines.library.own_files import OwnFiles
+from tokendial.engines.library.quantisations import Room, is_one_file, quantisations
 from tokendial.engines.library.shelf import Shelf
 from tokendial.engines.models.gguf import from_anywhere, split_source
+from tokendial.engines.models.inventory import is_on_disk
 from tokendial.engines.options import ModelOptions
 from tokendial.engines.registry import split_spec
 
@@ -25,8 +27,15 @@ class Library:
         self.catalog = catalog
         self._configured = {listing.id for listing in catalog.listings()}
         self._shelf = Shelf(catalog.options.data_dir)
-        if catalog.shared:
-            return
+        if not catalog.shared:
+            self._restore()
+        sources = {from_anywhere(listing.source) for listing in catalog.listings()}
+        for spec in catalog.options.per_model:
+            if from_anywhere(split_spec(spec)[1]) not in sources:
+                log.warning("per_model has settings for %s, which is not offered.", spec)
+
+    def _restore(self) -> None:
+        catalog = self.catalog
         with _logged():
             contents = self._shelf.read()
             catalog.per_model.chosen = contents.settings
@@ -60,7 +69,9 @@ class Library:
         if self.is_configured(listing.id):
             raise SettingsError(f"{listing.name} is named in the app's settings. Remove it there.")
         self.catalog.remove(listing.id)
-        left = [one.id for one in self._engines_of(listing) if not self.is_configured(one.id)]
+        left = [
+            one.id for one in self._engines_of(listing.source) if not self.is_configured(one.id)
+        ]
         with self._shelf.editing() as contents:
             kept = [spec for spec in contents.models if split_spec(spec)[1] != listing.source]
             contents.models = kept + left
@@ -78,6 +89,8 @@ class Library:
         """
         listing = self.catalog.listing(model)
         repo, tag = split_source(listing.source)
+        if options.quantisation not in (None, self.chosen(model).quantisation):
+            self._require_quantisation(repo, options.quantisation)
         if tag and options.quantisation:
             wanted, options = (
                 options.quantisation,
@@ -86,42 +99,48 @@ class Library:
             if wanted.lower() != tag:
                 return self._replace(listing, f"{listing.engine}:{repo}#{wanted.lower()}", options)
         if options != self.chosen(model):
-            self._unload_all(listing)
+            self._unload_all(listing.source)
             self.catalog.per_model.chosen[listing.source] = options
             with self._shelf.editing() as contents:
                 contents.settings[listing.source] = options
         return listing.id
 
     def unload(self, model: str) -> None:
-        self._unload_all(self.catalog.listing(model))
+        self._unload_all(self.catalog.listing(model).source)
 
-    def own_files(self, model: str) -> OwnFiles:
-        listing, resolve = self.catalog.listing(model), self.catalog.per_model.resolve
+    def own_files(self, source: str) -> OwnFiles:
+        """The source need not be offered any more."""
+        resolve = self.catalog.per_model.resolve
         local = (one for one in self.catalog.listings() if "://" not in one.source)
-        others = {
-            resolve(one.engine, one.source)[0] for one in local if one.source != listing.source
-        }
-        return OwnFiles.of(listing.source, others, self.catalog.options)
+        others = {resolve(one.engine, one.source)[0] for one in local if one.source != source}
+        return OwnFiles.of(source, others, self.catalog.options)
 
-    def delete_files(self, model: str, size: int) -> None:
+    def delete_files(self, source: str, size: int) -> None:
         """`size` is what the owner was told would go. If there is more now, nothing does."""
-        if (files := self.own_files(model)).size > size:
+        if (files := self.own_files(source)).size > size:
             raise InvalidRequest("This model has more files now than were shown. Look again.")
-        self.unload(model)
+        self._unload_all(source)
         files.delete()
 
+    def _require_quantisation(self, repo: str, tag: str) -> None:
+        source, options = f"{repo}#{tag.lower()}", self.catalog.options
+        if is_one_file(repo) or "://" in repo:
+            raise SettingsError(f"{repo} comes in one quantisation only.")
+        if not is_on_disk("llama.cpp", source, options):
+            quantisations(source, options, Room.here(options))  # which names those that there are
+
     def _replace(self, old: Listing, spec: str, options: ModelOptions) -> str:
-        self._unload_all(old)
+        self._unload_all(old.source)
         model = self.add(spec, options)
         if not self.is_configured(old.id):
             self.remove(old.id)
         return model
 
-    def _engines_of(self, listing: Listing) -> list[Listing]:
-        return [one for one in self.catalog.listings() if one.source == listing.source]
+    def _engines_of(self, source: str) -> list[Listing]:
+        return [one for one in self.catalog.listings() if one.source == source]
 
-    def _unload_all(self, listing: Listing) -> None:
-        engines = self._engines_of(listing)
+    def _unload_all(self, source: str) -> None:
+        engines = self._engines_of(source)
         if any(one.state == "loading" for one in engines):
             raise Busy("This model is loading. Try again when it is ready.")
         if any(self.catalog.admission.streams(one.id) for one in engines):

@@ -9,6 +9,7 @@ from typing import Self
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models.gguf import find_gguf, split_source
+from tokendial.engines.models.gguf_names import shards_of
 from tokendial.engines.models.hub import ledger
 from tokendial.engines.models.hub.repository import REPO_ID, local_path
 from tokendial.engines.models.inventory import WouldTakeTime, base_of, offline
@@ -24,15 +25,21 @@ class OwnFiles:
 
     @classmethod
     def of(cls, source: str, others: Iterable[str], options: EngineOptions) -> Self:
-        """Those that none of the `others` needs. A source with no tag stands for every tag."""
-        repo, tag = split_source(source)
+        """Those of its repository or folder, in any quantisation, that none of `others` needs."""
+        repo = split_source(source)[0]
         made, downloaded = _made(repo, options), _downloaded(repo)
-        mine = _needed_by(source, options) if tag else made | downloaded
-        for other in others:
-            for needing in filter(None, (other, base_of(other))):
-                if split_source(needing)[0] == repo:
-                    mine = mine - _needed_by(needing, options)
-        return cls(repo, frozenset(made & mine), frozenset(downloaded & mine))
+        spare = made | downloaded
+        for needing in (one for other in others for one in (other, base_of(other)) if one):
+            name = split_source(needing)[0]
+            if name == repo:
+                spare -= _needed_by(needing, options)
+            elif path := local_path(name):  # it may name our file, or the folder that holds it
+                used = {
+                    file.resolve()
+                    for file in (*map(path.with_name, shards_of(path.name)), *path.glob("*"))
+                }
+                spare = {file for file in spare if file.resolve() not in used}
+        return cls(repo, frozenset(made & spare), frozenset(downloaded & spare))
 
     @property
     def size(self) -> int:

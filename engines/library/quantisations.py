@@ -20,6 +20,7 @@ from tokendial.engines.models.hub.lookup import require_hub_name
 from tokendial.engines.models.hub.repository import Repository, local_path, on_disk
 from tokendial.engines.models.inventory import is_on_disk
 from tokendial.engines.models.layout import CONFIG, weight_files
+from tokendial.engines.models.ollama import OLLAMA
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import silent
 
@@ -73,6 +74,11 @@ class Room:
         if new_on_disk > self.disk:
             return "disk"
         return "gpu" if needed <= self.gpu else "partly" if self.gpu else "memory"
+
+
+def is_one_file(source: str) -> bool:
+    path = local_path(split_source(source)[0])
+    return source.startswith(OLLAMA) or bool(path and path.is_file())
 
 
 def quantisations(source: str, options: EngineOptions, room: Room) -> list[Quantisation]:

@@ -12,8 +12,9 @@ from tokendial.engines.models.ollama import OLLAMA
 
 _HUB_HOSTS = ("huggingface.co", "hf.co", "hf-mirror.com")
 _COMMAND = re.compile(
-    r"(?:\$ *)?(?:(?P<ollama>ollama +(?:run|pull))|(?:llama-\w+(?: .*?)? +)?(?:-hf|-hfr|--hf-repo)"
-    r"|(?:hf|huggingface-cli) +download) +(?P<name>\S+)(?: .*)?"
+    r"(?:\$ *)?(?:(?P<ollama>ollama +(?:run|pull)(?: +--\S+)*)|(?:hf|huggingface-cli) +download"
+    r"|(?:llama-\w+(?: .*?)? +)?(?:-hfr?|--hf-repo|-m|--model)) +(?P<name>\S+)"
+    r"(?: +(?:-hff +|--hf-file +)?(?P<file>[^\s-]\S*\.gguf))?(?: .*)?"
 )
 _ON_HUB = re.compile(r"(?P<repo>\w[\w.-]*/\w[\w.-]*)/?(?::(?P<tag>[\w.-]+))?", re.ASCII)
 _OLLAMA_NAME = re.compile(r"\w[\w.-]+:[\w.-]+", re.ASCII)
@@ -26,7 +27,7 @@ def canonical(text: str) -> str:
     if local_path(name):
         return name
     if command := _COMMAND.fullmatch(name):
-        name = command["name"]
+        name = "/".join(filter(None, command.group("name", "file")))
         if command["ollama"] and not _hub_path(name):
             return OLLAMA + name
     if page := _OLLAMA_PAGE.fullmatch(name):

@@ -59,7 +59,8 @@ def failure(server: str, status: int, said: str) -> TokendialError:
     said = said[:_LONGEST]
     if status in (401, 403):  # their text may quote part of the key
         kind = Forbidden if status == 403 else EngineUnavailable
-        return kind(f"{server} refused our key. Give the right one with --remote-key.")
+        fix = "Give the right one in the model's settings, or with --remote-key."
+        return kind(f"{server} refused our key. {fix}")
     if status in (400, 413) and (context := _CONTEXT.search(said)):
         size = max(int(number) for number in re.findall(r"\d{1,9}", said))
         return RemoteOverflow(size, int(context[1]))

@@ -112,6 +112,9 @@ def test_a_wrong_name_is_not_added_and_ollamas_model_is_used_in_place(hub, gguf,
         chat = visit(app.url, viewport=PHONE)
         paste(chat, "acme/typo")
         expect(chat.dialog.get_by_role("alert")).to_contain_text("no such repository")
+        type_into(chat.dialog.get_by_label("Add a model"), __file__)
+        chat.page.keyboard.press("Enter")
+        expect(chat.dialog.get_by_role("alert")).to_contain_text("not a GGUF file")
         expect(chat.dialog.locator(".td-model")).to_have_count(1)
         chat.dialog.locator("summary").click()
         assert chat.dialog.evaluate("dialog => dialog.scrollWidth <= dialog.clientWidth")
@@ -122,6 +125,10 @@ def test_a_wrong_name_is_not_added_and_ollamas_model_is_used_in_place(hub, gguf,
         expect(settings.get_by_role("button", name="Delete")).to_have_count(0)
         chat.button("Unload").click()
         expect(chat.dialog.first).to_contain_text("On disk")
+        other = chat.second_tab()
+        other.choose("llama.cpp:ollama:smol:135m")
+        chat.button("Remove smol:135m").click()
+        expect(other.view.locator(".td-selector")).to_contain_text("grey")
     blob.unlink()
 
 

@@ -73,9 +73,14 @@ async def reply(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
             async for patch in patches:
                 yield patch
     except ContextOverflow as overflow:
-        if call.visitor.local and (size := larger_context(overflow, ready.engine.info)):
+        if not (most := ready.engine.info.max_context):
+            raise
+        advice = "Shorten it."
+        if not (size := larger_context(overflow, ready.engine.info)):
+            advice = f"This model was made for up to {most:,} tokens. {advice}"
+        elif call.visitor.local:
             yield {"larger_context": {"model": ready.model, "context": size}}
-        raise
+        raise InvalidRequest(f"{overflow.finding} {advice}") from None
 
 
 class Turn:

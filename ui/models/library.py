@@ -1,5 +1,6 @@
 """What the owner of a local app may do in the selector: add, set up, unload and delete models."""
 
+import contextlib
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
@@ -7,15 +8,16 @@ from typing import Any
 
 from pydantic import Field, SecretStr
 
-from tokendial.core.errors import ContextOverflow, InvalidRequest
+from tokendial.core.errors import ContextOverflow, InvalidRequest, ModelError
 from tokendial.engines.base import EngineInfo
 from tokendial.engines.library import Library
 from tokendial.engines.library.found import found
-from tokendial.engines.library.quantisations import Quantisation, Room, quantisations
+from tokendial.engines.library.quantisations import Quantisation, Room, is_one_file, quantisations
+from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.gguf import split_source
 from tokendial.engines.models.hub.repository import local_path
-from tokendial.engines.models.inventory import FETCHERS, is_on_disk
-from tokendial.engines.models.ollama import OLLAMA, require
+from tokendial.engines.models.inventory import FETCHERS, WouldTakeTime, is_on_disk, offline
+from tokendial.engines.models.ollama import OLLAMA
 from tokendial.engines.options import DEFAULT_CONTEXT, ModelOptions
 from tokendial.engines.registry import engines_for, split_spec
 from tokendial.ui.models.selector import Named
@@ -55,15 +57,24 @@ class Owner:
             rpc.function(name, partial(_for_the_owner, function))
 
     def _look_up(self, call: Call) -> list[Json]:
-        """What there is to choose from before a download. Nothing, if none is needed."""
+        """What there is to choose from before a download. Nothing, if the name has settled it."""
         engine, source = split_spec(call.parse(Named).model)
-        if source.startswith(OLLAMA):
-            require(source.removeprefix(OLLAMA))
-        engines = [engine] if engine else engines_for(source)
-        here = local_path(split_source(source)[0]) or engines[0] not in FETCHERS
-        if here or any(is_on_disk(name, source, self._catalog.options) for name in engines):
+        first, options = engine or engines_for(source)[0], self._catalog.options
+        name, tag = split_source(source)
+        if first not in FETCHERS:
             return []
-        offers = self._offers(source)
+        if local_path(name) or source.startswith(OLLAMA):
+            with contextlib.suppress(WouldTakeTime, Unconvertible):
+                FETCHERS[first](source, options, offline)  # which says what is wrong with it
+            return []
+        if (tag or engine not in (None, "llama.cpp")) and is_on_disk(first, source, options):
+            return []
+        try:
+            offers = self._offers(source)
+        except ModelError:  # what is in the cache needs no hub
+            if any(is_on_disk(one, source, options) for one in (first, "transformers")):
+                return []
+            raise
         if engine not in (None, "llama.cpp"):  # it runs the weights as they are
             whole = (one for one in offers if one.converted and one.tag == "f16")
             offers = [replace(one, source=source, suggested=True) for one in whole]
@@ -91,15 +102,13 @@ class Owner:
             "usual": usual.model_dump(include=EDITABLE),
             "remote": is_remote,
             "has_key": chosen.remote_key is not None,
-            "own_files": 0 if is_remote else self._library.own_files(listing.id).size,
+            "own_files": 0 if is_remote else self._library.own_files(listing.source).size,
         }
 
     def _quantisations(self, call: Call) -> list[Json]:
         listing = self._catalog.listing(call.parse(Named).model)
         source = self._catalog.per_model.resolve("llama.cpp", listing.source)[0]
-        path = local_path(split_source(source)[0])
-        is_one_file = source.startswith(OLLAMA) or (path and path.is_file())
-        return [] if is_one_file else [asdict(one) for one in self._offers(source)]
+        return [] if is_one_file(source) else [asdict(one) for one in self._offers(source)]
 
     def _configure(self, call: Call) -> str:
         asked = call.parse(_Configuring)
@@ -110,7 +119,7 @@ class Owner:
 
     def _delete(self, call: Call) -> None:
         asked = call.parse(_Deleting)
-        self._library.delete_files(asked.model, asked.size)
+        self._library.delete_files(self._catalog.listing(asked.model).source, asked.size)
 
     def _offers(self, source: str) -> list[Quantisation]:
         catalog = self._catalog

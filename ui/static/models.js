@@ -3,6 +3,7 @@ import { Emitter } from "./emitter.js";
 import { call } from "./wire.js";
 
 const PATIENCE = { loading: 400, building: 5000 };
+const otherTabs = new BroadcastChannel(`tokendial models at ${window.gradio_config.root}`);
 
 class Models extends Emitter {
   list = [];
@@ -18,6 +19,8 @@ class Models extends Emitter {
     clearTimeout(this.#timer);
     if (wait < Infinity) this.#timer = setTimeout(() => this.refresh().catch(() => {}), wait);
     if (JSON.stringify(list) === JSON.stringify(this.list)) return;
+    const ids = (some) => some.map(({ id }) => id).join();
+    if (this.list.length && ids(list) !== ids(this.list)) otherTabs.postMessage(null);
     this.list = list;
     this.emit("change");
   }
@@ -29,3 +32,4 @@ class Models extends Emitter {
 }
 
 export const models = new Models();
+otherTabs.onmessage = () => models.refresh().catch(() => {});

@@ -156,6 +156,6 @@ models.on("change", () => {
   // It was removed, or it moved to another engine because the first could not run it.
   const moved = models.list.find(({ source }) => settings.model.endsWith(`:${source}`));
   const next = moved ?? models.list[0];
-  if (!moved) toast(t("{gone} is no longer offered, so {name} will answer.", { gone: settings.model, name: next.name }));
+  if (!moved) toast(t("{gone} is no longer offered, so {name} will answer.", { gone: settings.model.split(/[\\/]/).at(-1), name: next.name }));
   settings.apply({ model: next.id });
 });

@@ -12,6 +12,7 @@ from tokendial.core.prompt.formats.fallback_prompt import with_lesson
 from tokendial.core.prompt.formats.probing import Probe
 from tokendial.core.prompt.formats.renderer import FIX, Renderer
 from tokendial.core.prompt.formats.sandbox import Runaway
+from tokendial.core.tools.arguments import parse_arguments
 
 
 class ChatTemplate(PromptFormat):
@@ -63,6 +64,11 @@ class ChatTemplate(PromptFormat):
                 raise
             except Exception as error:  # a template can raise anything
                 refusals.append(str(error)[:300])
+        for call in (call for message in messages for call in message.tool_calls):
+            if not isinstance(parse_arguments(call.arguments), dict):
+                fix = "If it was cut off, leave it out."
+                message = f"The arguments of a past call of {call.name} are no JSON object. {fix}"
+                raise InvalidRequest(message, "messages")
         raise InvalidRequest(f"The model's chat template refused this: {refusals[0]}", "messages")
 
     def _attempts(

@@ -15,7 +15,7 @@ from tests.support.prompts import (
     prompter_for,
     replay,
 )
-from tokendial.core import Message, Request, ToolCall
+from tokendial.core import InvalidRequest, Message, Request, ToolCall
 from tokendial.engines.prompting import format_info
 
 GPT_OSS, GEMMA, QWEN = "openai-gpt-oss-120b", "google-gemma-4-31B-it", "Qwen3.5-4B"
@@ -177,3 +177,120 @@ def test_a_template_that_shows_tools_but_no_calls_has_them_in_the_assistants_wor
     prompter = prompter_for(Alphabet(), source_of("LFM2-8B-A1B"))
     text = prompter.prepare(Request(messages, tools=[WEATHER])).text
     assert "<|tool_call_start|>[get_weather(city='Oslo')]<|tool_call_end|><|im_end|>" in text
+
+
+def read_back(name, special, parameters, written, **fields):
+    """The arguments of the one call in `written`, or `None` if the grammar forbids it."""
+    prompter, tool = prompter_of(name, special), {"name": "f", "parameters": parameters}
+    request = Request(chat("Hi"), tools=[tool], **fields)
+    if not permits(prompter, request, written):
+        return None
+    [call] = replay(prompter, request, written).tool_calls
+    return json.loads(call.arguments)
+
+
+def as_written(name, values):
+    style = prompter_of(name).format.family.calls
+    return style.write([ToolCall("", "f", json.dumps(values))])
+
+
+INTEGER = {"type": "integer"}
+NODE = {"type": "object", "properties": {"v": INTEGER, "kid": {"$ref": "#/$defs/Node"}}}
+ODD = {"dc:title": "x", "page[size]": "y", "a b": "z"}
+
+
+@vocabularies
+@pytest.mark.parametrize("name", ["Qwen3-Coder", GEMMA, "LFM2.5-8B-A1B", "openbmb-MiniCPM5-1B"])
+@pytest.mark.parametrize(
+    ("parameters", "valid", "invalid"),
+    [
+        (
+            {"properties": {"a": {"oneOf": [INTEGER, {"type": "boolean"}]}}, "required": ["a"]},
+            {"a": 7},
+            {"a": 7, "invented": 1},
+        ),
+        (
+            {"properties": {"a": INTEGER}, "additionalProperties": True},
+            {"a": 1, "b": "x"},
+            {"a": "Paris"},
+        ),
+        (
+            {"$ref": "#/$defs/Node", "$defs": {"Node": NODE | {"required": ["v"]}}},
+            {"v": 1, "kid": {"v": 2}},
+            {"kid": {"v": 2}},
+        ),
+        (
+            {"properties": {key: {"type": "string", "maxLength": 2} for key in ODD}},
+            ODD,
+            {"a b": "long"},
+        ),
+        (
+            {"properties": {"d": {"type": "object", "additionalProperties": INTEGER}}},
+            {"d": {"New York": 1, "città": 2, "src/a.py": 3}},
+            {"d": {"k": "v"}},
+        ),
+    ],
+    ids=["union", "open", "recursive", "odd names", "dictionary"],
+)
+def test_schemas_as_pydantic_writes_them(name, special, parameters, valid, invalid):
+    assert read_back(name, special, parameters, as_written(name, valid)) == valid
+    assert read_back(name, special, parameters, as_written(name, invalid)) is None
+
+
+@vocabularies
+@pytest.mark.parametrize(
+    ("name", "opening"),
+    [
+        (QWEN, ""),
+        (GEMMA, "<|channel>thought\n"),
+        (MINISTRAL, "[THINK]"),
+        ("Kimi-K2-Thinking", "<think>"),
+    ],
+)
+def test_a_call_ends_a_thought_that_was_not_closed(name, opening, special):
+    written = f"{opening}Hm.\n{as_written(name, {'a': 1})}"
+    parameters = {"properties": {"a": INTEGER}}
+    assert read_back(name, special, parameters, written, template_options=ON) == {"a": 1}
+
+
+@vocabularies
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        (
+            "Qwen3-Coder",
+            "So.\n<function=f>\n<parameter=a>\n[\n  1\n]\n</parameter>\n</function>\n</tool_call>",
+        ),
+        (GPT_OSS, ' to=functions.f<|channel|>analysis<|message|>{"a": [1]}'),
+        (
+            GPT_OSS,
+            f'<|channel|> analysis<|message|> Hm.{NEXT} to=functions.f<|message|>{{"a":[1]}}',
+        ),
+    ],
+)
+def test_other_ways_in_which_real_models_write_a_call(name, written, special):
+    assert read_back(name, special, {"properties": {"a": {"type": "array"}}}, written) == {"a": [1]}
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        (GEMMA, "Yes.<channel|>"),
+        (GEMMA, "Yes.<|channel>thought\n<channel|>"),
+        (GPT_OSS, "<|channel|>commentary to=assistant<|channel|>final code<|message|>Yes."),
+        (GPT_OSS, "<|channel|> final<|message|> Yes."),
+    ],
+)
+def test_stray_markup_stays_out_of_the_answer(name, written):
+    assert replay(prompter_of(name), Request(chat("Hi")), written).text == "Yes."
+
+
+def test_a_past_call_cannot_close_its_own_string_and_one_that_was_cut_off_is_named():
+    def prompt(name, arguments):
+        called = Message("assistant", "", tool_calls=(ToolCall("1", "f", arguments),))
+        return prompter_of(name).prepare(Request([*chat("Hi"), called]))
+
+    quote = prompter_of(GEMMA).tokenizer.controls['<|"|>']
+    assert prompt(GEMMA, json.dumps({"a": 'x<|"|>y'})).ids.count(quote) == 2
+    with pytest.raises(InvalidRequest, match="past call of f are no JSON object"):
+        prompt(QWEN, '{"a": 1')

@@ -62,12 +62,14 @@ def test_what_other_programs_hold_is_found_by_name_and_used_in_place(
     give_ollama(home, "hf.co/acme/pulled/Q8_0", data)
     give_lm_studio(home, "acme/studio/s-Q6_K.gguf", data)
     give_lm_studio(home, "acme/studio/mmproj-s-F16.gguf", data)
+    spaced = give_lm_studio(home, "me/My 模型/m-Q8_0.gguf", data).parent
     give_lm_studio(home, "acme/half/h-Q6_K-00001-of-00002.gguf", data)
     hf_hub_download(quantised, "m-Q8_0.gguf")
     hub.publish("acme/tiny", tiny)
     for file in tiny.iterdir():
         hf_hub_download("acme/tiny", file.name)
     assert [(model.source, model.holder) for model in found()] == [
+        (f"{spaced}#q8_0", "LM Studio"),
         ("acme/m-GGUF#q8_0", "Hugging Face"),
         ("acme/pulled#q8_0", "Ollama"),
         ("acme/studio#q6_k", "LM Studio"),
@@ -78,7 +80,7 @@ def test_what_other_programs_hold_is_found_by_name_and_used_in_place(
     for model in found():
         id = library.add(model.source)
         assert library.catalog.load(id).generate("a", max_tokens=1).finish
-        assert not library.own_files(id).downloaded
+        assert not library.own_files(model.source).downloaded
     assert hub.requests == requests
 
 
@@ -143,9 +145,9 @@ def test_only_our_own_files_are_deleted_and_none_that_another_model_needs(
     hf_hub_download(quantised, "m-Q8_0.gguf")
     library = start()
     names = [quantised, hub.publish("acme/tiny", tiny), "acme/tiny#f16", str(tiny)]
-    gguf, whole, tagged, folder = models = [library.add(name) for name in names]
-    for model in models:
-        library.catalog.load(model)
+    gguf, whole, tagged, folder = names
+    for name in names:
+        library.catalog.load(library.add(name))
 
     def delete(model):
         size = library.own_files(model).size
@@ -176,6 +178,35 @@ def test_only_our_own_files_are_deleted_and_none_that_another_model_needs(
     assert cached() == {"m-Q8_0.gguf"}
     blobs = scan_cache_dir(constants.HF_HUB_CACHE).repos
     assert sum(len(list(repo.repo_path.glob("blobs/*"))) for repo in blobs) == 1
+
+
+@pytest.mark.parametrize("named", ["link", "blob", "folder"])
+def test_a_file_that_a_listed_path_leads_to_is_not_deleted(start, quantised, named):
+    library = start()
+    library.catalog.load(library.add(quantised))
+    [file] = library.own_files(quantised).downloaded
+    library.add(str({"link": file, "blob": file.resolve(), "folder": file.parent}[named]))
+    assert library.own_files(quantised).size == 0
+
+
+def test_the_files_of_an_earlier_quantisation_can_still_be_deleted(start, quantised):
+    library = start()
+    library.catalog.load(model := library.add(f"{quantised}#q8_0"))
+    with pytest.raises(ModelError, match="has no banana"):
+        library.configure(model, ModelOptions(quantisation="banana"))
+    library.configure(model, ModelOptions(quantisation="q4_k_m"))
+    assert [file.name for file in library.own_files(f"{quantised}#q4_k_m").downloaded] == [
+        "m-Q8_0.gguf"
+    ]
+
+
+def test_per_model_knows_a_path_however_it_is_written_and_warns_of_a_typo(
+    start, tiny_gguf, monkeypatch, caplog
+):
+    monkeypatch.chdir(tiny_gguf.parent)
+    library = start(per_model={tiny_gguf.name: {"context": 48}, "acme/typo": {}})
+    assert library.catalog.load().info.context == 48
+    assert [record.args for record in caplog.records] == [("acme/typo",)]
 
 
 def test_a_model_that_is_writing_is_not_unloaded(start):

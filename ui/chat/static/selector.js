@@ -48,8 +48,12 @@ const remove = attempt(async (engines) => {
     for (const { id } of engines) await call(action, { model: id });
     await models.refresh();
   };
+  const chosen = engines.find(({ id }) => id === settings.model);
   await forEach("remove_model");
-  undoable(t("{name} was removed from the list.", engines[0]), () => forEach("add_model"));
+  undoable(t("{name} was removed from the list.", engines[0]), async () => {
+    await forEach("add_model");
+    if (chosen) settings.apply({ model: chosen.id });
+  });
 });
 
 /** Chooses a model. The list stays open while it loads, to show progress or the failure. */

@@ -3,7 +3,7 @@ import { fill, h } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
-import { fitOf, inBytes, sizeOf } from "./sizes.js";
+import { fitOf, inBytes, placeOf, sizeOf } from "./sizes.js";
 
 /** @typedef {import("./sizes.js").Quantisation & { model: string }} Offer */
 /** @typedef {{ source: string, holder: string, size: number }} Found */
@@ -85,7 +85,7 @@ export class Adder {
   /** @param {Offer[]} offers */
   #offer(offers) {
     const buttons = offers.map((offer) => {
-      const note = !offer.download ? t("On disk") : offer.suggested && t("Suggested");
+      const note = placeOf(offer) || (offer.suggested && t("Suggested"));
       const words = [sizeOf(offer), h("span", { "data-fit": offer.fit }, fitOf(offer)), note];
       return this.#pick(offer.model, offer.tag.toUpperCase(), words);
     });

@@ -55,7 +55,7 @@ export class ModelList {
 class Row {
   #name = h("button.td-model-name");
   #configure = iconButton("dials", "");
-  #remove = iconButton("trash", "");
+  #remove = iconButton("minus", "");
   #engines = h(".td-engines", { role: "group" });
   #reasons = h(".td-reasons", { "aria-live": "polite" });
   /** @type {HTMLElement} */

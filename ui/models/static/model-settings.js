@@ -4,7 +4,7 @@ import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
-import { fitOf, inBytes, sizeOf } from "./sizes.js";
+import { fitOf, inBytes, placeOf, sizeOf } from "./sizes.js";
 
 /** @typedef {import("./engines.js").Listing} Listing */
 /** @typedef {{ context?: number | null, quantisation?: string | null, gpu_layers?: number | null }} Values */
@@ -99,7 +99,7 @@ class ModelSettings {
       });
     const context = [
       t("Tokens in one conversation. More take more memory."),
-      most && t("This model was made for up to {most}.", { most: most.toLocaleString() }),
+      most && t("This model was made for up to {n} tokens.", { n: most.toLocaleString() }),
     ];
     const onLlamaCpp = this.#engines.some(({ engine }) => engine === "llama.cpp");
     const layers = t("Layers that llama.cpp puts on the GPU. -1 is all of them.");
@@ -119,7 +119,9 @@ class ModelSettings {
     call("model_quantisations", { model: this.#listing.id }).then(
       (/** @type {import("./sizes.js").Quantisation[]} */ all) => {
         const options = all.map((one) => {
-          const words = [one.tag.toUpperCase(), sizeOf(one), fitOf(one)].join(" · ");
+          const words = [one.tag.toUpperCase(), sizeOf(one), fitOf(one), placeOf(one)]
+            .filter(Boolean)
+            .join(" · ");
           return h("option", { value: one.tag, selected: one.suggested }, words);
         });
         fill(menu, options);

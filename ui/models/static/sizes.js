@@ -30,3 +30,6 @@ export function fitOf({ fit }) {
   if (fit === "memory") return t("Fits in memory");
   return fit === "disk" ? t("Too large for the disk") : t("Too large for this machine");
 }
+
+/** @param {Quantisation} quantisation */
+export const placeOf = ({ download, converted }) => !download && !converted && t("On disk");

@@ -112,5 +112,7 @@ def _failure(lines: list[str], view: Path, path: Path) -> Exception:
         return ConverterMissing(f"llama.cpp's converter ended early ({''.join(lines[-1:])[:-1]})")
     if "No space left" in said[-1] or "requested and" in said[-1]:
         return cannot_write(path.parent, OSError(), "--data-dir")
+    if said[-1] == "AssertionError":  # only the line that failed says anything
+        said += [line.strip() for line in lines if line.strip().startswith("assert")][-1:]
     reason = said[-1].replace(f"{view}", "").rstrip(".")[:200]
     return Unconvertible(f"llama.cpp's converter failed ({reason})")
