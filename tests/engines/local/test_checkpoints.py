@@ -18,7 +18,10 @@ from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import silent
 from tokendial.engines.transformers.loading import load_model
 
-ARCHITECTURES = ("lfm2", "qwen3_5_text", "gemma3_text")
+ARCHITECTURES = (
+    "lfm2",
+    *(pytest.param(name, marks=pytest.mark.slow) for name in ("qwen3_5_text", "gemma3_text")),
+)
 ENGINES = ["transformers", pytest.param("llama.cpp", marks=pytest.mark.slow)]
 FIRST = [Message("system", TEXTS[0] * 3), Message("user", TEXTS[4] * 2)]
 DIALS = {"temperature": 0, "max_tokens": 40, "ignore_eos": True, "logprobs": 5}

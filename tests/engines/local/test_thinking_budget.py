@@ -13,7 +13,9 @@ QUESTION = "Why is the sky blue?"
 DIALS = {"temperature": 0, "max_tokens": 40, "ignore_eos": True}
 
 
-@pytest.fixture(scope="module", params=["llama.cpp", "transformers"])
+@pytest.fixture(
+    scope="module", params=["llama.cpp", pytest.param("transformers", marks=pytest.mark.slow)]
+)
 def thinker(request, tmp_path_factory, engine_options):
     (template := tmp_path_factory.mktemp("thinker") / "t.jinja").write_text(CHATML + "<think>\n\n")
     spec = f"{request.param}:{SMALL}"

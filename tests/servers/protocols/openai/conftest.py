@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.prompts import CHATML, Alphabet, prompter_for
 from tokendial.core import Finish, TokendialError
-from tokendial.engines.base import Engine, EngineInfo
+from tokendial.engines.base import FEATURES, Engine, EngineInfo
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def http(app):
 class Scripted(Engine):
     """Says what the 135M model cannot be made to say, or fails. It keeps the prompts it got."""
 
-    info = EngineInfo(id="scripted:")
+    info = EngineInfo(id="scripted:", features=FEATURES)
 
     def __init__(self, prompter, text, failure):
         self.prompter, self.text, self.failure = prompter, text, failure
