@@ -66,7 +66,8 @@ def test_focus_and_a_held_click_survive_progress_and_a_removal_can_be_taken_back
     parrot.renew()
     for model in ("parrot:red", "macaw:red", "parrot:blue"):
         local.catalog.add(model)
-    chat = visit(local.url)
+    # A list that is scrolled to its end moves under the pointer when it loses a row.
+    chat = visit(local.url, viewport={"width": 1360, "height": 1300})
     rows = opened(chat)
     chat.button("slow").click()
     expect(engine(chat, "parrot:slow")).to_contain_text("Downloading 40%")
