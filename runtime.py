@@ -19,6 +19,7 @@ from tokendial.engines.progress import Report, silent
 from tokendial.servers.api import Api
 from tokendial.servers.demo import Demo
 from tokendial.servers.exposure import Exposure, exposure_of
+from tokendial.servers.hosting.fastapi_internals import forget_routes
 from tokendial.servers.hosting.host import Host
 from tokendial.servers.hosting.loader import Loader
 from tokendial.servers.hosting.ports import (
@@ -174,6 +175,7 @@ def _site(
     )
     library = Library(catalog)
     page, site = within_loop(lambda: build_page(library, settings, where)), api.everything()
+    running.callback(forget_routes)
     running.callback(page.close)
     for routes in page.routes:
         site.include_router(routes)

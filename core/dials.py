@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import ConfigDict, Field, field_validator
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.validation import InvalidValue, validate
+from tokendial.core.validation import Closed, InvalidValue, at_most, validate
 
 Stage = Literal[
     "penalties",
@@ -25,6 +25,7 @@ Group = Literal["common", "repetition", "truncation", "adaptive", "control"]
 Phrase = Annotated[str, Field(min_length=1, max_length=256)]
 Word = Annotated[str, Field(min_length=1, max_length=40)]
 MANY = 2**31 - 1
+_BIASES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,17 +41,19 @@ class Dial:
 
 
 def _dial(neutral: Any, description: str, **limits: Any) -> Any:
+    if isinstance(neutral, tuple):
+        limits["fail_fast"] = True
     return Field(default=neutral, description=description, **limits)
 
 
-class Sampling(BaseModel):
+class Sampling(Closed):
     """How the next token is chosen, and when the reply ends.
 
     Every default is the dial's neutral value. A dial that the caller leaves unset takes the
     model's recommended value, if it has one.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     temperature: Annotated[float, Dial("Temperature", "common", (0, 3, 0.01))] = _dial(
         1.0, "Higher is more surprising; 0 always takes the likeliest token.", ge=0, le=100
@@ -138,8 +141,9 @@ class Sampling(BaseModel):
     )
     logit_bias: Annotated[
         Mapping[Annotated[int, Field(ge=0, le=MANY)], Annotated[float, Field(ge=-100, le=100)]],
+        at_most(_BIASES),
         Dial("Logit bias", "control"),
-    ] = _dial({}, "Added to a token id's score: -100 bans it, 100 forces it.", max_length=1024)
+    ] = _dial({}, "Added to a token id's score: -100 bans it, 100 forces it.", max_length=_BIASES)
     banned_words: Annotated[tuple[Word, ...], Dial("Banned words", "control")] = _dial(
         (), "Words that the reply may not contain.", max_length=256
     )

@@ -7,6 +7,8 @@ from tokendial.core.errors import InvalidRequest
 from tokendial.core.unicode import clean_fields, well_formed_json
 
 Role = Literal["system", "user", "assistant", "tool"]
+MAX_MESSAGES = 10_000
+"""In one request to a server."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,10 @@ from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ESCAPE = re.compile(r"(\\\\|\\u[dD][89abAB]..\\u[dD][c-fC-F]..)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}")
+_ESCAPE = re.compile(
+    r"(\\(?<!\\\\)(?:\\\\)*+)"  # an odd number of backslashes
+    r"(?:(u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F][0-9a-fA-F]{2})"
+)
 
 
 def well_formed(value: T) -> T:
@@ -30,7 +33,7 @@ def well_formed(value: T) -> T:
 
 def well_formed_json(text: str) -> str:
     """JSON text that spells no half. An escaped backslash and a whole pair stay."""
-    return _ESCAPE.sub(lambda found: found[1] or r"\ufffd", well_formed(text))
+    return _ESCAPE.sub(lambda found: found[1] + (found[2] or "ufffd"), well_formed(text))
 
 
 def clean_fields(frozen: Any, *names: str) -> None:

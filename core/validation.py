@@ -1,13 +1,56 @@
-"""Checking values from outside against a pydantic model, with one sentence for what is wrong."""
+"""Checking values from outside against a pydantic model, with one sentence for what is wrong.
 
-from typing import NamedTuple, Self, TypeVar
+Left to itself, pydantic builds an error for every wrong item and every unknown key, which takes
+gigabytes for a few megabytes of input. `Items`, `at_most` and `Closed` stop it early.
+"""
 
-from pydantic import BaseModel, ValidationError
-from pydantic_core import ErrorDetails
+from itertools import islice
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from pydantic_core import ErrorDetails, PydanticKnownError
 
 from tokendial.core.errors import InvalidRequest
 
 Checked = TypeVar("Checked", bound=BaseModel)
+Item = TypeVar("Item")
+Items = Annotated[list[Item], Field(fail_fast=True)]
+MOST_KEYS = 64
+"""More than any `Closed` model has fields."""
+
+
+def at_most(entries: int) -> BeforeValidator:
+    """For a map, which pydantic measures only once it has checked every entry."""
+
+    def check(value: object) -> object:
+        if isinstance(value, dict) and len(value) > entries:
+            limits = {"max_length": entries, "actual_length": len(value)}
+            raise PydanticKnownError("too_long", {"field_type": "Dictionary", **limits})
+        return value
+
+    return BeforeValidator(check)
+
+
+class Closed(BaseModel):
+    """Refuses a key that it does not know."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_unknown_keys_are_enough(cls, values: Any) -> Any:
+        closed = cls.model_config.get("extra") == "forbid"
+        if not (closed and isinstance(values, dict) and len(values) > MOST_KEYS):
+            return values
+        kept = (*islice(values, MOST_KEYS), *cls.model_fields)
+        return {key: values[key] for key in kept if key in values}
 
 
 class Fault(NamedTuple):

@@ -65,6 +65,8 @@ class _Entry:
     engine: Engine | None = None
     progress: Progress | None = None
     error: str | None = None
+    crowded_by: tuple[str, ...] = ()
+    """The busy models whose memory it lacked. Its `error` holds only while one of them is busy."""
     pending: Future[Engine] | None = None
     fallback: "_Entry | None" = None
     """Runs the model instead, if nobody chose this engine and it cannot."""
@@ -124,8 +126,8 @@ class Catalog:
         if entry.id == self.default:
             raise SettingsError("The default model cannot be removed.")
         with self._lock:
-            self.unload(entry.id)
             self._entries = {id: e for id, e in self._entries.items() if e is not entry}
+        self._unload(entry)
 
     def resolve(self, model: str | None) -> str:
         """The id that a client means. A bare source will do. Raises `UnknownModel`."""
@@ -143,7 +145,8 @@ class Catalog:
             return Listing(*names, "loading", progress.step, progress.fraction)
         if obstacle := registry.engine_kinds()[entry.kind].obstacle():
             return Listing(*names, obstacle.state, self._for_visitors(entry, obstacle.reason))
-        if error := entry.error:
+        room_now = entry.crowded_by and not any(map(self.admission.streams, entry.crowded_by))
+        if (error := entry.error) and not room_now:
             return Listing(*names, "failed", error)
         return Listing(*names, "idle")
 
@@ -166,6 +169,7 @@ class Catalog:
                 return engine
             try:
                 note(Progress("Loading"))
+                entry.crowded_by = ()
                 engine = self._open(entry, note)
                 entry.error = None
             except TokendialError as error:
@@ -207,11 +211,7 @@ class Catalog:
 
     def unload(self, model: str | None = None) -> None:
         """Free a model's memory. Its live streams fail; the next request loads it again."""
-        entry = self._find(model)
-        with self._lock:
-            engine, entry.engine = entry.engine, None
-        if engine:
-            engine.close()
+        self._unload(self._find(model))
 
     def stream(self, model: str | None, request: Request) -> Stream:
         """Submit a request within the app's limits, loading the model first if need be."""
@@ -236,7 +236,13 @@ class Catalog:
     def close(self) -> None:
         self._closed = True
         for entry in self._all():
-            self.unload(entry.id)
+            self._unload(entry)
+
+    def _unload(self, entry: _Entry) -> None:
+        with self._lock:
+            engine, entry.engine = entry.engine, None
+        if engine:
+            engine.close()  # it waits for the step under way, so nobody may wait for the lock
 
     def _all(self) -> list[_Entry]:
         with self._lock:
@@ -309,17 +315,21 @@ class Catalog:
             try:
                 return registry.load(entry.kind, source, options, report)
             except NotEnoughMemory as error:
-                if not self._free(error.lacking):
+                if not self._make_room(entry, error.lacking):
                     raise
 
-    def _free(self, lacking: int) -> bool:
+    def _make_room(self, newcomer: _Entry, lacking: int) -> bool:
         """Unload the least recently used idle model, unless all of them would not be enough."""
         with self._lock:
-            sizes = {e: e.engine.info.memory for e in self._all() if e.engine}
-            idle = [e for e, size in sizes.items() if size and not self.admission.streams(e.id)]
+            engines = {e: e.engine for e in self._all() if e.engine and e.engine.info.memory}
+            sizes = {entry: engine.info.memory for entry, engine in engines.items()}
+            idle = [entry for entry in engines if not self.admission.streams(entry.id)]
             if not idle or sum(sizes[entry] for entry in idle) < lacking:
+                if sum(sizes.values()) >= lacking:
+                    newcomer.crowded_by = tuple(e.id for e in engines if e not in idle)
                 return False
             oldest = min(idle, key=lambda entry: entry.last_used)
-            log.info("Unloading %s to make room", oldest.id)
-            self.unload(oldest.id)
-            return True
+            oldest.engine = None
+        log.info("Unloading %s to make room", oldest.id)
+        engines[oldest].close()
+        return True

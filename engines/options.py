@@ -6,6 +6,7 @@ from typing import Literal
 from platformdirs import user_data_path
 from pydantic import AliasChoices, BaseModel, ByteSize, ConfigDict, Field, SecretStr
 
+from tokendial.core.validation import Closed
 from tokendial.engines.machine import usable_cores
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-360M-Instruct"
@@ -58,10 +59,10 @@ class EngineOptions(BaseModel):
         return min(wanted, trained or wanted)
 
 
-class ModelOptions(BaseModel):
+class ModelOptions(Closed):
     """What one model does differently. A value that is left out is the app's own."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(frozen=True)
 
     context: int | None = Field(default=None, ge=16, le=2**24)
     quantisation: str | None = Field(

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 import math
 import threading
 import time
@@ -13,6 +14,7 @@ from tokendial.core.errors import GenerationTimeout, TokendialError
 from tokendial.core.events import Event, Finish, Timings, Token
 from tokendial.core.reply import Reply
 
+log = logging.getLogger(__name__)
 Outcome = Finish | TokendialError
 Arguments = TypeVarTuple("Arguments")
 MOST_STRETCH = 2.5
@@ -159,7 +161,7 @@ class Stream:
             if not self._cancelled:
                 self._on_cancel.append(callback)
                 return
-        callback()
+        _call_back(callback)
 
     def on_end(self, callback: Callable[[Outcome], object]) -> None:
         """Call back, once and before the reader learns of it, with how the stream ended."""
@@ -167,20 +169,20 @@ class Stream:
             if self._outcome is None:
                 self._on_end.append(callback)
             else:
-                callback(self._outcome)
+                _call_back(callback, self._outcome)
 
     def _stop_engine(self) -> None:
         with self._changed:
             self._cancelled = True
             callbacks, self._on_cancel = self._on_cancel, []
         for callback in callbacks:
-            callback()
+            _call_back(callback)
 
     def _end(self, outcome: Outcome) -> None:
         if self._timer:
             self._timer.cancel()
         while self._on_end:
-            self._on_end.pop(0)(outcome)
+            _call_back(self._on_end.pop(0), outcome)
         self._outcome = outcome
         self._wake = self._wake or self._wake_at_end
         self._notify()
@@ -253,6 +255,14 @@ async def submit(start: Callable[[*Arguments], Stream], *arguments: *Arguments) 
     except asyncio.CancelledError:
         pending.add_done_callback(_abandon)
         raise
+
+
+def _call_back(callback: Callable[[*Arguments], object], *arguments: *Arguments) -> None:
+    """A callback may run on the engine's thread, where its error would end other replies."""
+    try:
+        callback(*arguments)
+    except Exception:
+        log.exception("A stream's callback failed")
 
 
 def _abandon(submitted: asyncio.Future[Stream]) -> None:

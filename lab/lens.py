@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, FailFast, Field, model_validator
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
@@ -16,6 +16,7 @@ from tokendial.core.sampling.candidates import Candidates, Ids, largest
 from tokendial.core.sampling.logits import LOWEST_LOGPROB
 from tokendial.core.sampling.sampler import Sampler
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.validation import Closed, Items
 from tokendial.lab.spelling import Speller
 
 WINDOW_TOKENS = 128
@@ -23,21 +24,21 @@ WINDOW_BYTES = 32 * 2**20
 """A large vocabulary gets a shorter window. That bounds a redraw's time as well as its memory."""
 BARS = 8
 
-Odds = Sequence[tuple[int, Annotated[float, Field(ge=LOWEST_LOGPROB, le=0)]]]
+Odds = Items[tuple[int, Annotated[float, Field(ge=LOWEST_LOGPROB, le=0)]]]
 """Token ids with their log-probabilities."""
 
 
-class Replay(BaseModel):
+class Replay(Closed):
     """As much of a trace as it takes to make its draws again."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True)
 
     model: str
-    prompt_ids: tuple[int, ...]
-    ids: tuple[int, ...]
-    forced: frozenset[int] = frozenset()
+    prompt_ids: Annotated[tuple[int, ...], FailFast()]
+    ids: Annotated[tuple[int, ...], FailFast()]
+    forced: Annotated[frozenset[int], FailFast()] = frozenset()
     """The places of the tokens that were not drawn."""
-    inherited: frozenset[int] = frozenset()
+    inherited: Annotated[frozenset[int], FailFast()] = frozenset()
     """The places of the tokens that `sampling` did not draw, since they came before a branch."""
     turn: Annotated[int, Field(ge=0, lt=2**31)] = 0
     sampling: Sampling = Sampling()

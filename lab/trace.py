@@ -10,6 +10,7 @@ from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Event, Finish, Started, Token
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.validation import Items
 from tokendial.lab.measures import Span, loops
 from tokendial.lab.spelling import Speller, is_text
 
@@ -24,7 +25,7 @@ class Step(TypedDict):
     text: str
     """The characters that it completes."""
     logprob: float | None
-    top: list[tuple[int | None, str, float]]
+    top: Items[tuple[int | None, str, float]]
     """The likeliest tokens at this place: id, label and log-probability."""
     label: NotRequired[str]
     """Present if it leaves a character unfinished. The next token then belongs with it."""
@@ -38,13 +39,13 @@ class Step(TypedDict):
 class Trace(TypedDict):
     model: str
     prompt: str
-    prompt_ids: list[int]
+    prompt_ids: Items[int]
     turn: int
     sampling: dict[str, Any]
     constrained: bool
     """A grammar took part in the draws, so the dials alone do not explain them."""
-    tokens: list[Step]
-    loops: NotRequired[list[Span]]
+    tokens: Items[Step]
+    loops: NotRequired[Items[Span]]
     """Present once the reply is over."""
 
 

@@ -1,11 +1,13 @@
 """The app as a whole: every client at once, in a terminal, and inside another app."""
 
+import gc
 import os
 import signal
 import socket
 import subprocess
 import sys
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, closing, contextmanager
 from pathlib import Path
@@ -20,7 +22,7 @@ from openai import OpenAI
 from websockets.exceptions import ConnectionClosed
 
 from tests.servers import clients
-from tests.support.app import DEFAULTS, eventually, private_data_dir
+from tests.support.app import DEFAULTS, eventually, private_data_dir, running
 from tests.support.models import SMALL
 from tokendial.app import mount
 from tokendial.core.errors import SettingsError
@@ -230,6 +232,19 @@ def test_one_call_mounts_the_page_and_routes_in_a_users_app(data_dir):
             ):
                 ws.send("a" * 2001)
                 ws.recv(clients.TIMEOUT)
+
+
+def test_a_closed_app_leaves_no_page_in_memory(data_dir):
+    with running(data_dir) as app:
+        assert requests.get(app.url).ok
+        page = weakref.ref(app._blocks)
+    del app
+
+    def freed():
+        gc.collect()
+        return page() is None
+
+    eventually(freed, 20)
 
 
 def test_a_misspelt_setting_for_mount_is_named():

@@ -24,6 +24,7 @@ from gradio.events import api
 from pydantic import BaseModel, Field, ValidationError
 
 from tokendial.core.errors import Busy, InvalidRequest
+from tokendial.core.json_size import require_modest
 from tokendial.core.unicode import well_formed_json
 from tokendial.core.validation import validate
 from tokendial.engines.local import zerogpu
@@ -37,6 +38,7 @@ Result = TypeVar("Result")
 
 MAX_CALLS, MAX_THREADS = 32, 2
 """Functions that one client may have waiting or running, and the threads that they share."""
+LONGEST_FOLLOWER = 4096
 OUT_OF_DATE = "This page is out of date. Reload it."
 
 
@@ -135,7 +137,7 @@ class Rpc:
         try:
             if self._in_flight[client] > MAX_CALLS:
                 raise Busy("Too many requests at once. Try again in a moment.")
-            message = await self.in_thread(client, lambda: _read(_Message, well_formed_json(text)))
+            message = await self.in_thread(client, lambda: _read(_Message, text))
             call = Call(identify(message, request), message.args)
             if (function := self._functions.get(message.name)) is None:
                 raise InvalidRequest(OUT_OF_DATE)
@@ -187,7 +189,9 @@ class Rpc:
         return Response(status_code=204)
 
     async def _followed(self, request: Request) -> tuple[Run | None, int]:
-        follower = _read(_Follower, await request.body())
+        if len(body := await request.body()) > LONGEST_FOLLOWER:
+            raise InvalidRequest(OUT_OF_DATE)
+        follower = _read(_Follower, body.decode(errors="replace"))
         try:
             owner = identify(follower, request).owner
         except AccountChanged:  # the tab learns that from the call that it makes next
@@ -195,8 +199,9 @@ class Rpc:
         return self.runs.find(owner, follower.run), follower.offset
 
 
-def _read(model: type[Arguments], text: str | bytes) -> Arguments:
+def _read(model: type[Arguments], text: str) -> Arguments:
+    require_modest(text)
     try:
-        return model.model_validate_json(text)
+        return model.model_validate_json(well_formed_json(text))
     except ValidationError:
         raise InvalidRequest(OUT_OF_DATE) from None

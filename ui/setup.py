@@ -12,6 +12,7 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from tokendial.core.dials import Sampling, neutral
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.json_size import require_modest
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.engines.base import Engine, EngineInfo
@@ -131,6 +132,7 @@ class Upload(BaseModel):
 
 
 def _schema(text: str) -> dict[str, Any]:
+    require_modest(text)
     try:
         schema = json.loads(text)
     except json.JSONDecodeError as error:

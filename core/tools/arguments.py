@@ -4,11 +4,14 @@ import ast
 import json
 from typing import Any
 
+from tokendial.core.json_size import require_modest
+
 _JSON_NAMES = {"true": True, "false": False, "null": None}
 
 
 def parse_arguments(text: str) -> Any:
     """The value of JSON text. A model or a client may have written none: that stays text."""
+    require_modest(text)
     try:
         return json.loads(text or "{}")
     except (ValueError, RecursionError):

@@ -14,12 +14,16 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tokendial.core.errors import InvalidRequest, TokendialError
+from tokendial.core.json_size import require_modest
 from tokendial.servers.demo import UNNAMED, Demo
 from tokendial.servers.errors import Refusal, refuse
 from tokendial.servers.hosting.preview import LinkPreview
+from tokendial.servers.json_codec import beside_loop, json_text
 from tokendial.servers.scope import USER, route_of
 
 Built = TypeVar("Built")
+GRADIO_VALUES = 100_000
+"""Gradio walks through every value of a call several times, on the event loop."""
 
 # Left out: uploads, files, the URL fetchers (proxy=, file=URL), live reload, the code editor,
 # recordings, deep links to a session's state, run history, profiling and monitoring.
@@ -96,9 +100,13 @@ async def _without_files(request: Request) -> Receive:
         if value.get("_type") == "gradio.FileData":
             raise InvalidRequest("This app takes no files through Gradio. Send the text itself.")
 
+    def read(body: bytes) -> None:
+        require_modest(text := json_text(body), GRADIO_VALUES)
+        json.loads(text or "{}", object_hook=check)  # the parser that Gradio will use
+
     try:
         body = await request.body()
-        json.loads(body or b"{}", object_hook=check)  # the parser that Gradio will use
+        await beside_loop(len(body), lambda: read(body))
     except HTTPException as error:
         raise Refusal(error.status_code, "too_large", error.detail) from None
     except (ValueError, RecursionError):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
+from functools import partial
 from typing import Any
 
 import fastapi
@@ -11,7 +12,7 @@ from starlette.responses import Response
 from tokendial.core.dials import MANY, Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.core.events import Event, Finish, Token
-from tokendial.core.messages import Message, Role
+from tokendial.core.messages import MAX_MESSAGES, Message, Role
 from tokendial.core.request import Request
 from tokendial.core.validation import validate
 from tokendial.engines.catalog import Catalog
@@ -76,7 +77,7 @@ def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
     )
     async def llm(http: fastapi.Request) -> Response:
         """Stream a reply as events of `{"text": "..."}`. GET takes the same body."""
-        body = validate(LlmBody, await read_json(http))
+        body = await read_json(http, partial(validate, LlmBody))
         return await while_connected(http, respond(body, owner_of(http)))
 
     return routes
@@ -88,6 +89,8 @@ def cpm_prompt(content: str) -> str:
 
 def split_turns(content: str) -> tuple[list[Message], str]:
     """The conversation in `content`, and the words that its reply must start with."""
+    if content.count(USER) + content.count(AI) > MAX_MESSAGES:
+        raise InvalidRequest(f"content has more than {MAX_MESSAGES:,} turns.", "content")
     opening, *rest = re.split(f"({USER}|{AI})", content)
     marked = zip(rest[::2], rest[1::2], strict=True)
     messages = [Message(ROLES[marker], text) for marker, text in marked]

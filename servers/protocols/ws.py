@@ -24,18 +24,18 @@ from tokendial.core.events import (
 )
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
-from tokendial.core.validation import validate
+from tokendial.core.validation import Closed, Items, validate
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
 from tokendial.servers.errors import error_body
-from tokendial.servers.json_codec import parse_json, to_json
+from tokendial.servers.json_codec import beside_loop, parse_json, to_json
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.protocols.sockets import Peer
 from tokendial.servers.protocols.streaming import WRITE_INTERVAL, race
 
 Frame = dict[str, Any]
 Id = str | int
-TokenIds = list[Annotated[StrictInt, Field(ge=0, le=MANY)]]
+TokenIds = Items[Annotated[StrictInt, Field(ge=0, le=MANY)]]
 NO_CHANCE = -9999.0
 """Stands for a log-probability of minus infinity, which JSON cannot hold."""
 
@@ -44,9 +44,7 @@ class Head(BaseModel):
     id: Annotated[StrictStr, Field(max_length=128)] | Annotated[StrictInt, Field(ge=0, lt=2**53)]
 
 
-class Turn(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class Turn(Closed):
     role: Literal["system", "user", "assistant"]
     content: str
     reasoning: str = ""
@@ -59,7 +57,7 @@ class Generate(Head):
 
     type: Literal["generate"]
     model: str | None = None
-    messages: list[Turn] | None = None
+    messages: Items[Turn] | None = None
     prompt: str | TokenIds | None = None
     reply_start: str | TokenIds = ""
     template_options: dict[str, Any] = {}
@@ -112,7 +110,7 @@ class _Session:
     async def _handle(self, text: str, replies: asyncio.TaskGroup) -> None:
         id_: Id | None = None
         try:
-            frame = parse_json(text)
+            frame = await beside_loop(len(text), lambda: parse_json(text))
             id_ = _id_of(frame)
             if frame.get("type") == "cancel":
                 if cancel := self._cancels.get(id_):  # otherwise it crossed with the finish
@@ -126,13 +124,16 @@ class _Session:
             # Admission frees a place when the model is done; here it stays until it is read.
             if len(self._cancels) >= (limit := self.catalog.admission.max_streams):
                 raise Busy(f"This connection has {limit} replies open, the limit (--max-streams).")
-            ask = validate(Generate, frame)
-            model, request = self.catalog.resolve(ask.model), ask.request(self.peer.owner)
+            model, request = await beside_loop(len(text), lambda: self._read(frame))
         except TokendialError as error:
             await self._send(id_, _error(error))
             return
         self._cancels[id_] = asyncio.get_running_loop().create_future()
         replies.create_task(self._answer(id_, model, request))
+
+    def _read(self, frame: Frame) -> tuple[str, Request]:
+        ask = validate(Generate, frame)
+        return self.catalog.resolve(ask.model), ask.request(self.peer.owner)
 
     async def _answer(self, id_: Id, model: str, request: Request) -> None:
         try:

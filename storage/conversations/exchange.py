@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,14 +14,18 @@ from pydantic_core import from_json
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
+from tokendial.core.json_size import require_modest
 from tokendial.core.unicode import well_formed_json
-from tokendial.core.validation import validate
+from tokendial.core.validation import Items, validate
 from tokendial.storage.conversations.inert_markdown import escaped, inert
 from tokendial.storage.conversations.tree import Conversation, Id, Node, title_from
 
 FORMAT = 1
 MAX_BYTES, MAX_CONVERSATIONS, MAX_MESSAGES = 8_000_000, 1000, 20_000
 _SPACE = re.compile(r"[\s\ufeff]*")
+_TOO_MANY = (
+    f"A file may hold {MAX_CONVERSATIONS:,} conversations and {MAX_MESSAGES:,} messages. Split it."
+)
 _SHAPES = "Import Tokendial's JSON, or OpenAI messages as JSON or JSON Lines."
 
 
@@ -29,7 +34,7 @@ class _Exported(BaseModel):
     updated: datetime | None = None
     system: str = ""
     head: Id | None = None
-    messages: list[Node]
+    messages: Items[Node]
 
 
 @dataclass(slots=True)
@@ -117,12 +122,14 @@ def read(data: bytes, name: str) -> Imported:
     imported, messages = Imported(), 0
     text = read_saved_text(data, name, imported.notices.append)
     try:
-        documents = list(_documents(text))
+        require_modest(text)
+        documents = list(islice(_documents(text), MAX_MESSAGES + 1))
+        if len(documents) > MAX_MESSAGES:
+            raise InvalidRequest(_TOO_MANY)
         for number, entry in enumerate(_entries(documents), 1):
             messages += len(entry.messages if isinstance(entry, _Exported) else entry)
             if number > MAX_CONVERSATIONS or messages > MAX_MESSAGES:
-                limits = f"{MAX_CONVERSATIONS:,} conversations and {MAX_MESSAGES:,} messages"
-                raise InvalidRequest(f"A file may hold {limits}. Split it.")
+                raise InvalidRequest(_TOO_MANY)
             ours = isinstance(entry, _Exported)
             conversation = _ours(entry) if ours else _openai(entry, number, imported)
             if conversation.nodes:
@@ -160,7 +167,7 @@ def _entries(documents: list[Any], nested: bool = False) -> Iterator[Any]:
             case {"tokendial": version} if version != FORMAT:
                 raise InvalidRequest(f"This Tokendial reads format {FORMAT} only. Upgrade it.")
             case {"tokendial": _, "conversations": list(entries)}:
-                yield from (validate(_Exported, entry) for entry in entries)
+                yield from map(_validated, entries)
             case {"messages": list(messages)} | {"body": {"messages": list(messages)}}:
                 yield messages
             case list() if not nested:
@@ -169,6 +176,13 @@ def _entries(documents: list[Any], nested: bool = False) -> Iterator[Any]:
                 yield document
             case _:
                 raise InvalidRequest(f"It has no list of messages. {_SHAPES}")
+
+
+def _validated(entry: object) -> _Exported:
+    match entry:
+        case {"messages": list(messages)} if len(messages) > MAX_MESSAGES:
+            raise InvalidRequest(_TOO_MANY)
+    return validate(_Exported, entry)
 
 
 def _ours(entry: _Exported) -> Conversation:

@@ -14,6 +14,7 @@ from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import FinishReason
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
+from tokendial.core.validation import Items
 from tokendial.storage.conversations.outline import GONE
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{8,32}$")]
@@ -45,7 +46,7 @@ class ReplyRecord(BaseModel):
         default=None, ge=0, le=2**24, exclude_if=lambda v: v is None
     )
     json_schema: dict[str, Any] | None = None
-    reply_start: str | list[int] = ""
+    reply_start: str | Items[int] = ""
     typed_start: str | None = None
     """The visitor's own "Start the reply with", kept on a branch, whose `reply_start` is the
     tokens that were forced. `None` means `reply_start`, if that is text."""
@@ -53,7 +54,7 @@ class ReplyRecord(BaseModel):
     """`None` while it is being written, and for good if the app was killed meanwhile."""
     error: str = ""
     dropped_messages: int = 0
-    notices: list[str] = []
+    notices: Items[str] = []
     prompt_tokens: int = 0
     completion_tokens: int = 0
     context: int | None = None
@@ -69,7 +70,7 @@ class Node(BaseModel):
     role: Literal["user", "assistant"]
     content: str = ""
     reasoning: str = ""
-    attachments: list[Attachment] = []
+    attachments: Items[Attachment] = []
     reply: ReplyRecord | None = None
 
     def as_message(self) -> Message:

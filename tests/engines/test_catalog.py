@@ -5,6 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from tests.support.app import eventually
 from tests.support.models import NO_TEMPLATE, SMALL
 from tokendial.core import Busy, EngineUnavailable, ModelError, Request, Sampling, UnknownModel
 from tokendial.core.errors import NotEnoughMemory, SettingsError
@@ -100,13 +101,33 @@ def test_the_least_recently_used_idle_model_makes_room(make):
     for model in (first, second, first, third):
         catalog.load(model)
     assert states(catalog) == ["ready", "idle", "ready"]
-    with (
-        catalog.stream(first, ENDLESS),
-        catalog.stream(third, ENDLESS),
-        pytest.raises(NotEnoughMemory),
-    ):
-        catalog.load(second)
-    assert states(catalog) == ["ready", "failed", "ready"]
+    with catalog.stream(first, ENDLESS), catalog.stream(third, ENDLESS):
+        with pytest.raises(NotEnoughMemory):
+            catalog.load(second)
+        assert states(catalog) == ["ready", "failed", "ready"]
+    eventually(lambda: states(catalog) == ["ready", "idle", "ready"])  # there is room for it now
+
+
+@pytest.mark.parametrize("cause", ["unloaded", "removed", "crowded out"])
+def test_nobody_waits_for_a_model_that_is_slow_to_close(make, monkeypatch, cause):
+    first, second = (f"llama.cpp:{SMALL}{tag}" for tag in ("", "#q8_0"))
+    catalog = make(first, second, memory_limit="200MB", parallel=1)
+    engine, closing, closed = catalog.load(second), threading.Event(), threading.Event()
+    close = engine.close
+    monkeypatch.setattr(engine, "close", lambda: (closing.set(), closed.wait(), close()))
+    actions = {
+        "unloaded": lambda: catalog.unload(second),
+        "removed": lambda: catalog.remove(second),
+        "crowded out": lambda: catalog.load(first),
+    }
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            acting = threads.submit(actions[cause])
+            assert closing.wait(60)
+            assert "ready" not in threads.submit(states, catalog).result(30)
+        finally:
+            closed.set()
+    acting.result()
 
 
 def test_a_model_that_can_never_fit_unloads_nothing(make):

@@ -36,6 +36,26 @@ def test_leaving_the_loop_cancels_once():
     assert calls == ["stop"]
 
 
+@pytest.mark.parametrize("early", [True, False])
+def test_a_callback_that_raises_is_logged_and_harms_nothing(caplog, early):
+    stream, called = Stream(), []
+
+    def register():
+        for callback in (lambda *_: 1 / 0, lambda *_: called.append(True)):
+            stream.on_cancel(callback)
+            stream.on_end(callback)
+
+    def end():
+        stream.cancel()
+        stream.put(Finish("cancelled"))
+
+    for step in (register, end) if early else (end, register):
+        step()
+    assert stream.reply().finish.reason == "cancelled"
+    assert len(called) == 2
+    assert [record.exc_info[0] for record in caplog.records] == [ZeroDivisionError] * 2
+
+
 def test_a_timeout_stops_the_engine_too():
     stream, stopped = Stream(timeout=0.01), threading.Event()
     stream.on_cancel(stopped.set)

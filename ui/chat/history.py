@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
+from tokendial.core.validation import Items
 from tokendial.storage.conversations import exchange
 from tokendial.storage.conversations.duplicates import stored_twins
 from tokendial.storage.conversations.outline import DELETED
@@ -50,7 +51,7 @@ class _Flip(_Paged):
 
 
 class _Undo(_Flip):
-    seen: list[Id] = Field(max_length=exchange.MAX_MESSAGES)
+    seen: Items[Id] = Field(max_length=exchange.MAX_MESSAGES)
     """The messages that the tab shows from `message` on, and the other versions of them."""
 
 

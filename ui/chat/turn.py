@@ -16,6 +16,7 @@ from pydantic import BaseModel, Field
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import ContextOverflow, InvalidRequest
 from tokendial.core.events import Event
+from tokendial.core.validation import Items
 from tokendial.lab import trace
 from tokendial.storage.conversations.tree import Attachment, Conversation, Id, Node, ReplyRecord
 from tokendial.ui.chat import delivery
@@ -49,7 +50,7 @@ class Ask(BaseModel):
     parent: Id | None = None
     text: str | None = Field(default=None, max_length=MAX_TEXT)
     """A new user message, if there is one."""
-    attachments: list[Attachment] = Field(default=[], max_length=MAX_ATTACHMENTS)
+    attachments: Items[Attachment] = Field(default=[], max_length=MAX_ATTACHMENTS)
     edits: Id | None = None
     """The message that `text` is a new version of. Its attachments are kept."""
     branch: Branch | None = None

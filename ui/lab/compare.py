@@ -14,6 +14,7 @@ from tokendial.core.dials import Sampling
 from tokendial.core.errors import GenerationError, InvalidRequest, ModelError
 from tokendial.core.events import Token
 from tokendial.core.request import Request, Scoring
+from tokendial.core.validation import Items
 from tokendial.engines.catalog import Catalog
 from tokendial.lab.disagreement import disagreement
 from tokendial.lab.measures import parting
@@ -32,17 +33,17 @@ class _Column(Setup):
 class _Comparison(BaseModel):
     prompt: str
     seed: str = ""
-    columns: Annotated[list[_Column], Field(min_length=2, max_length=4)]
+    columns: Annotated[Items[_Column], Field(min_length=2, max_length=4)]
 
 
 class _Reader(BaseModel):
     model: str
-    prompt_ids: list[int]
+    prompt_ids: Items[int]
     """What the column was given, with its own template and system prompt."""
 
 
 class _Scoring(BaseModel):
-    ids: list[int | None]
+    ids: Items[int | None]
     writer: _Reader
     judge: _Reader
 

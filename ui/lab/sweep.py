@@ -12,7 +12,7 @@ from pydantic import Field
 from tokendial.core.dials import DIALS
 from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.core.events import Finish
-from tokendial.core.validation import InvalidValue
+from tokendial.core.validation import InvalidValue, Items
 from tokendial.engines.batch import Batch, News
 from tokendial.engines.catalog import Catalog
 from tokendial.lab import export
@@ -28,8 +28,8 @@ GRID_INTERVAL = 0.3
 
 
 class _Plan(Setup):
-    axes: Annotated[list[tuple[str, str]], Field(max_length=2)]
-    prompts: list[str]
+    axes: Annotated[Items[tuple[str, str]], Field(max_length=2)]
+    prompts: Items[str]
     seeds: float = 1
 
 

@@ -15,7 +15,7 @@ from tokendial.ui.setup import Setup
 class _Setups(Setup):
     """A bench sends one setup, or one for each column."""
 
-    columns: Annotated[tuple[Setup, ...], Field(max_length=4)] = ()
+    columns: Annotated[tuple[Setup, ...], Field(max_length=4, fail_fast=True)] = ()
 
 
 def once_loaded(catalog: Catalog, streamer: Streamer) -> Streamer:

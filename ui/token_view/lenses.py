@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from tokendial.core.errors import ContextOverflow, GenerationError, InvalidRequest
+from tokendial.core.validation import Items
 from tokendial.engines.catalog import Catalog
 from tokendial.lab.lens import Lens, Odds, Replay, restore
 from tokendial.ui.rpc import Call, Json
@@ -25,7 +26,7 @@ class _Look(BaseModel):
     replay: Replay
     index: int
     dials: dict[str, Any]
-    recorded: list[Odds] | None = None
+    recorded: Items[Odds] | None = None
     """For each token of the window. It is sent only when asked for, which keeps a drag light."""
 
 

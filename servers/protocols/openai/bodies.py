@@ -1,11 +1,12 @@
 """What clients send, and the engine requests that it stands for."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
     AliasChoices,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     StrictInt,
@@ -14,19 +15,21 @@ from pydantic import (
     WrapValidator,
     model_validator,
 )
-from pydantic_core import PydanticCustomError
+from pydantic_core import PydanticCustomError, to_json
 
 from tokendial.core.dials import MANY, Sampling
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.messages import Message, ToolCall
+from tokendial.core.json_size import require_modest
+from tokendial.core.messages import MAX_MESSAGES, Message, ToolCall
 from tokendial.core.request import MAX_ALTERNATIVES, Request, Scoring
 from tokendial.core.tools.offer import MAX_TOOLS
+from tokendial.core.validation import Items
 
-MAX_MESSAGES = 10_000
+FREE_FORM_VALUES = 100_000
 COMPLETION_TOKENS = 16
 """OpenAI's default for `/v1/completions`."""
 TokenId = Annotated[StrictInt, Field(ge=0, le=MANY)]
-TokenIds = Annotated[list[TokenId], Field(min_length=1)]
+TokenIds = Annotated[Items[TokenId], Field(min_length=1)]
 
 # Clients send many fields that are meant for other servers, and most do no harm. These would
 # change the reply, so ignoring them would mislead.
@@ -54,6 +57,16 @@ def _one_of(expected: str) -> WrapValidator:
             raise PydanticCustomError("union", "expected {it}", {"it": expected}) from None
 
     return WrapValidator(check)
+
+
+def _modest(value: object) -> object:
+    """For a field of any shape. Each of a request's replies gets a copy of it."""
+    require_modest(to_json(value).decode(), FREE_FORM_VALUES)
+    return value
+
+
+Value = TypeVar("Value")
+FreeForm = Annotated[Value, BeforeValidator(_modest)]
 
 
 class _Object(BaseModel):
@@ -94,12 +107,12 @@ class PastCall(_Object):
 class Turn(_Object):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[
-        str | list[TextPart | RefusalPart],
+        str | Items[TextPart | RefusalPart],
         _one_of("text, or a list of text parts. Images, audio and files are not supported"),
     ] = ""
     name: str | None = None
     reasoning_content: str = ""
-    tool_calls: list[PastCall] = Field(default=[], max_length=MAX_TOOLS)
+    tool_calls: Items[PastCall] = Field(default=[], max_length=MAX_TOOLS)
     tool_call_id: str | None = None
     function_call: FunctionCall | None = None
     """The legacy form of `tool_calls`."""
@@ -146,7 +159,7 @@ class NamedTool(_Object):
 
 
 class JsonSchema(_Object):
-    definition: dict[str, Any] = Field(alias="schema")
+    definition: FreeForm[dict[str, Any]] = Field(alias="schema")
 
 
 class ResponseFormat(_Object):
@@ -196,6 +209,10 @@ class Body(_Object, Sampling):
             values = values | {"stop": [text for text in stop if text != ""]}
         return values
 
+    @property
+    def replies(self) -> int:
+        return self.n
+
     def _request(self, prompt: Any, max_tokens: int | None, **fields: Any) -> Request:
         return Request(
             prompt,
@@ -213,25 +230,25 @@ class ChatBody(Body):
         }
     )
 
-    messages: list[Turn] = Field(min_length=1, max_length=MAX_MESSAGES)
+    messages: Items[Turn] = Field(min_length=1, max_length=MAX_MESSAGES)
     max_completion_tokens: int | None = Field(default=None, ge=1, le=MANY)
     """Takes the place of `max_tokens`."""
     logprobs: bool = False
     """Report each token's log-probability: the model's own, before any dial."""
     top_logprobs: int = Field(default=0, ge=0, le=MAX_ALTERNATIVES)
-    tools: list[Tool] = Field(default=[], max_length=MAX_TOOLS)
+    tools: FreeForm[Items[Tool]] = Field(default=[], max_length=MAX_TOOLS)
     tool_choice: Annotated[
         Literal["auto", "none", "required"] | NamedTool,
         _one_of('auto, none, required or {"type": "function", "function": {"name": ...}}'),
     ] = "auto"
     parallel_tool_calls: bool = True
-    functions: list[Function] = Field(default=[], max_length=MAX_TOOLS)
+    functions: FreeForm[Items[Function]] = Field(default=[], max_length=MAX_TOOLS)
     """The legacy form of `tools`."""
     function_call: Annotated[
         Literal["auto", "none"] | Named, _one_of('auto, none or {"name": ...}')
     ] = "auto"
     """The legacy form of `tool_choice`."""
-    chat_template_kwargs: dict[str, Any] = {}
+    chat_template_kwargs: FreeForm[dict[str, Any]] = {}
     """Variables for the model's chat template, such as `enable_thinking`."""
     reasoning_effort: str | None = None
     """Passed to the chat template. `none` also turns `enable_thinking` off."""
@@ -244,7 +261,7 @@ class ChatBody(Body):
         ),
     )
     """The most tokens that the model may think for. -1 is no limit."""
-    reply_start: Annotated[str | list[TokenId], _one_of("text or token ids")] = ""
+    reply_start: Annotated[str | Items[TokenId], _one_of("text or token ids")] = ""
     """How the reply must begin. It is part of the content that comes back."""
     overflow: Literal["refuse", "drop_oldest"] = "refuse"
     """What happens when the messages do not fit the context."""
@@ -293,7 +310,7 @@ class CompletionBody(Body):
     )
 
     prompt: Annotated[
-        str | TokenIds | Annotated[list[str | TokenIds], Field(min_length=1, max_length=4096)],
+        str | TokenIds | Annotated[Items[str | TokenIds], Field(min_length=1, max_length=4096)],
         _one_of("text, token ids, or a list of those"),
     ]
     """Used as it is, with no chat template."""
@@ -306,10 +323,19 @@ class CompletionBody(Body):
     best_of: int | None = None
     """Only its neutral values, 1 and `n`, are supported."""
 
+    @property
+    def prompts(self) -> Sequence[object]:
+        if isinstance(self.prompt, list) and not isinstance(self.prompt[0], int):
+            return self.prompt
+        return [self.prompt]
+
+    @property
+    def replies(self) -> int:
+        return len(self.prompts) * self.n
+
     def requests(self) -> list[Request]:
         if self.best_of not in (None, 1, self.n):
             raise InvalidRequest("best_of is not supported. Use n with logprobs.", "best_of")
-        several = isinstance(self.prompt, list) and not isinstance(self.prompt[0], int)
         return [
             self._request(
                 prompt,
@@ -318,5 +344,5 @@ class CompletionBody(Body):
                 score=Scoring() if self.echo and self.logprobs is not None else None,
                 prefill_only=self.max_tokens == 0,
             )
-            for prompt in (self.prompt if several else [self.prompt])
+            for prompt in self.prompts
         ]

@@ -37,16 +37,21 @@ def router(catalog: Catalog, options: ServerOptions) -> APIRouter:
             max_model_len=engine.info.context if engine else None,
         )
 
-    async def answer(
-        http: Request, body: ChatBody | CompletionBody, kind: type[choices.Choice]
-    ) -> Response:
-        model, prompts = catalog.resolve(body.model), body.requests()
-        if (count := len(prompts) * body.n) > options.max_choices:
-            limit = f"The limit is {options.max_choices} (--max-choices)"
-            raise InvalidRequest(f"This asks for {count:,} replies. {limit}.", "n")
+    async def answer(http: Request, shape: type[ChatBody | CompletionBody]) -> Response:
         owner = owner_of(http)
-        requests = [replace(r, owner=owner, choice=n) for r in prompts for n in range(body.n)]
-        exchange = Exchange(catalog, model, [kind(*numbered) for numbered in enumerate(requests)])
+
+        def prepare(values: object) -> tuple[ChatBody | CompletionBody, Exchange]:
+            body = validate(shape, values)
+            model, kind = catalog.resolve(body.model), _kind_of_choice(body)
+            if body.replies > options.max_choices:
+                limit = f"The limit is {options.max_choices} (--max-choices)"
+                raise InvalidRequest(f"This asks for {body.replies:,} replies. {limit}.", "n")
+            asked = (
+                replace(r, owner=owner, choice=n) for r in body.requests() for n in range(body.n)
+            )
+            return body, Exchange(catalog, model, [kind(*each) for each in enumerate(asked)])
+
+        body, exchange = await read_json(http, prepare)
         with_usage = body.stream_options.include_usage
         response = exchange.streamed(with_usage=with_usage) if body.stream else exchange.whole()
         return await while_connected(http, response)
@@ -65,17 +70,20 @@ def router(catalog: Catalog, options: ServerOptions) -> APIRouter:
     @routes.post("/chat/completions", **_described(ChatBody, shapes.ChatCompletion))
     async def create_chat_completion(http: Request) -> Response:
         """Answer a conversation, with text, JSON or tool calls."""
-        body = validate(ChatBody, await read_json(http))
-        kind = choices.FunctionChoice if body.functions else choices.ChatChoice
-        return await answer(http, body, kind)
+        return await answer(http, ChatBody)
 
     @routes.post("/completions", **_described(CompletionBody, shapes.Completion))
     async def create_completion(http: Request) -> Response:
         """Continue raw text or token ids."""
-        body = validate(CompletionBody, await read_json(http))
-        return await answer(http, body, choices.EchoChoice if body.echo else choices.TextChoice)
+        return await answer(http, CompletionBody)
 
     return routes
+
+
+def _kind_of_choice(body: ChatBody | CompletionBody) -> type[choices.Choice]:
+    if isinstance(body, ChatBody):
+        return choices.FunctionChoice if body.functions else choices.ChatChoice
+    return choices.EchoChoice if body.echo else choices.TextChoice
 
 
 def _described(body: type[BaseModel], response: type[BaseModel]) -> dict[str, Any]:
