@@ -1,8 +1,12 @@
 """The rows of the speed table that a program can measure. `page_rows` has those with a browser."""
 
+import itertools
 import json
+import random
 import statistics
+import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -128,6 +132,25 @@ def new_visitor(field: Field) -> Iterator[Comparison]:
         a, b = in_turn(contenders, field.repeats).values()
     work = "First token, known system prompt"
     yield Comparison(work, field.name, a, "our cold start", b, 10, "ms")
+
+
+def beside_long_prompt(field: Field) -> Iterator[Comparison]:
+    """Someone says hello every few seconds while the model reads a prompt of 3,900 tokens."""
+    numbers = itertools.count()
+
+    def hello() -> float:
+        time.sleep(random.Random(number := next(numbers)).uniform(1, 3))
+        return chat(ours, [{"role": "user", "content": f"{number}. Hi"}], max_tokens=1).wait
+
+    with field.tokendial("llama.cpp") as ours, ThreadPoolExecutor(1) as thread:
+        quiet = statistics.median(hello() for _ in range(7))
+        document = [{"role": "user", "content": prompts.prose(3900, "document")}]
+        reading, waits = thread.submit(chat, ours, document, max_tokens=1), []
+        while not reading.done():
+            waits.append(hello())
+        setting = f"{field.name}, which read it in {reading.result().wait / 1000:.0f} s"
+    work = "First token beside a long prompt"
+    yield Comparison(work, setting, waits, "itself alone", [quiet] * len(waits), 0.2, "ms")
 
 
 def rewriting(field: Field) -> Iterator[Comparison]:

@@ -22,6 +22,7 @@ ROWS = {
     "browsers": page_rows.browsers,
     "turn-ten": rows.turn_ten,
     "new-visitor": rows.new_visitor,
+    "beside": rows.beside_long_prompt,
     "rewriting": rows.rewriting,
     "long-chat": page_rows.long_chat,
     "curve": rows.curve,

@@ -29,6 +29,8 @@ _PARTIAL = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY  # recurrent states and 
 class LlamaBackend(Backend):
     """Slots are llama.cpp's sequences. They share one pool of cells, so a copy costs nothing."""
 
+    grain = 64  # on a CPU, flash attention takes twice as long for each token of a smaller piece
+
     def __init__(
         self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
     ) -> None:
@@ -158,7 +160,7 @@ def _view(address: int, rows: int, width: int) -> Logits:
 
 
 def batch_size(model: GgufModel, options: EngineOptions) -> int:
-    """Stop, Ctrl-C and every other reply wait for a step, so on a CPU keep it to a few seconds."""
+    """The widest step. A CPU would take more than a few seconds over a wider one."""
     if libllama.uses_gpu(options):
         return 512
     affordable = 5 * 10**10 * options.threads // llama_cpp.llama_model_n_params(model.handle)

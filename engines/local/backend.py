@@ -25,6 +25,8 @@ class Backend(ABC):
     plan: CachePlan
     batch: int
     """The most tokens in one `evaluate`."""
+    grain: int = 32
+    """The fewest tokens of a prompt that it reads at full speed."""
     memory: int
     """Bytes of weights and cache."""
     rewinds: bool = True

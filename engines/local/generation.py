@@ -47,6 +47,8 @@ class Generation:
         self.outbox: list[Output] = [*prompt.opening(request)]
         self.done = False
         self.cached: int | None = None
+        self.passed_over = 0
+        """Steps in a row that had no time for its prompt."""
         self.end_of_turn = _end_of_turn(prompt)
         self.checkpoints: set[int] = set()
         """The lengths at which the scheduler is to save the model's state."""

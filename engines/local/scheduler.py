@@ -9,12 +9,15 @@ from tokendial.core.events import Queued
 from tokendial.engines.local.backend import Backend, Chunk
 from tokendial.engines.local.cache import PrefixCache, Slot, shared_length
 from tokendial.engines.local.generation import Generation, Output
+from tokendial.engines.local.pacer import Pacer
 from tokendial.engines.options import EngineOptions
 
 log = logging.getLogger(__name__)
 
 PREFILL_BESIDE_REPLIES = 128
 """Prompt tokens in a step that others are waiting on for their next token."""
+PATIENCE = 4
+"""Steps that a prompt leaves to shorter ones before it takes one."""
 SCORED_ROWS = 64
 WORTH_WAITING = 16
 """A request waits for a prefix that another is computing if it is at least this many tokens."""
@@ -34,6 +37,7 @@ class Scheduler:
 
     def __init__(self, backend: Backend, options: EngineOptions) -> None:
         self.cache = PrefixCache(backend, private=options.private_cache)
+        self.pacer = Pacer(backend.grain)
         self._backend = backend
         self._parallel = min(options.parallel, backend.plan.slots)
         self._speculate = options.speculate and backend.rewinds
@@ -64,7 +68,8 @@ class Scheduler:
             self._retire()
             self._admit()
         if batch := self._plan():
-            self._run(batch)
+            with self.pacer.timing([work.chunk for work in batch]):
+                self._run(batch)
         self._retire()
         outputs = [(generation, output) for generation in audience for output in generation.outbox]
         for generation in audience:
@@ -164,7 +169,7 @@ class Scheduler:
             self._pause(next(reversed(self._running)))
 
     def _fill_batch(self) -> list[_Work]:
-        """A token for each reply, then prompts, the shortest first."""
+        """A token for each reply, then as much of the prompts as there is time for."""
         self._suspects = [g for g in self._suspects if g in self._running]
         members = self._suspects[:1] or list(self._running)
         pending = {g: len(g.tokens) - len(self._running[g].tokens) for g in members}
@@ -174,19 +179,26 @@ class Scheduler:
             budget = min(budget, replies + PREFILL_BESIDE_REPLIES)
         # Guessing ahead uses the arithmetic that a lone reply leaves idle, waiting for memory.
         may_draft = self._speculate and replies == len(self._running) == 1
-        batch = []
-        for generation in sorted(members, key=pending.__getitem__):
+        batch, spent = [], 0.0
+        for generation in sorted(members, key=lambda g: _urgency(g, pending[g])):
             slot = self._running[generation]
             start, first_output = len(slot.tokens), generation.first_output
             stops = (at for at in generation.checkpoints if at > start)
-            end = min(start + budget, len(generation.tokens), first_output + SCORED_ROWS, *stops)
-            if end == start:
-                break
+            wanted = min(len(generation.tokens), first_output + SCORED_ROWS, *stops) - start
+            if pending[generation] == 1:
+                count = min(wanted, budget)
+            else:
+                count = self.pacer.share(start, wanted, budget, spent)
+                spent += self.pacer.seconds(start, count)
+                generation.passed_over = 0 if count else generation.passed_over + 1
+            if not count:
+                continue
+            end = start + count
             draft = generation.draft(budget - 1) if may_draft else []
             tokens = generation.tokens[start:end] + draft
             outputs = max(end - first_output, 0) + len(draft)
             batch.append(_Work(generation, Chunk(slot.index, start, tokens, outputs), draft))
-            budget -= end - start
+            budget -= count
         return batch
 
     def _run(self, batch: list[_Work]) -> None:
@@ -226,6 +238,11 @@ class Scheduler:
             members[0].fail(_explained(error))
         else:
             self._suspects = members
+
+
+def _urgency(generation: Generation, pending: int) -> tuple[bool, bool, int]:
+    """Replies come first, then prompts that have waited long enough, then the shortest."""
+    return pending > 1, generation.passed_over < PATIENCE, pending
 
 
 def _explained(error: Exception) -> TokendialError:

@@ -45,10 +45,14 @@ class ToyBackend(Backend):
         self.model, self.batch = model, batch
         self.held = [[] for _ in range(slots)]
         self.batches = []
+        self.seconds = 0.0
 
     @property
     def evaluated(self):
         return sum(len(chunk.tokens) for batch in self.batches for chunk in batch)
+
+    def seconds_a_token(self, depth):
+        return 1e-6
 
     def evaluate(self, chunks):
         self.batches.append(chunks)
@@ -58,6 +62,7 @@ class ToyBackend(Backend):
         for chunk in chunks:
             held = self.held[chunk.slot]
             self._demand(chunk.start == len(held))
+            self.seconds += len(chunk.tokens) * self.seconds_a_token(chunk.start)
             held += chunk.tokens
             self._check_size()
             rows += [self.model(held[: len(held) - back]) for back in range(chunk.outputs)][::-1]
@@ -106,6 +111,7 @@ class Bench:
     def __init__(self, backend=None, **options):
         self.backend = backend or ToyBackend()
         self.scheduler = Scheduler(self.backend, EngineOptions(**options))
+        self.scheduler.pacer.clock = lambda: self.backend.seconds
         self.prompter = Prompter(Bytes(), Transcript(), frozenset(), self.backend.plan.context)
         self.told = {}
 

@@ -28,7 +28,7 @@ def test_a_long_prompt_is_read_in_chunks_while_others_keep_streaming():
     reader = bench.submit("x" * 200)
     bench.step(4)
     assert len(bench.of(talker, Token)) == 5
-    assert [event.done for event in bench.of(reader, Prefill)] == [63, 126, 189, 200]
+    assert [event.done for event in bench.of(reader, Prefill)] == [32, 64, 96, 128]
 
 
 def test_requests_that_arrive_together_compute_their_prefix_once():
