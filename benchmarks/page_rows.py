@@ -2,6 +2,7 @@
 
 import json
 import statistics
+import time
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -16,6 +17,8 @@ from benchmarks.harness.field import Field
 from benchmarks.harness.server import Server
 from benchmarks.peers.libraries import DecodeLoop
 from benchmarks.rows import SAMPLING, one
+from tests.support.page_client import PageClient
+from tokendial.storage.conversations.tree import new_id
 
 LONG_REPLY = 4000
 VISITORS = 8
@@ -100,3 +103,23 @@ def _crowd(
 
 def _endless(tokens: int) -> dict[str, Any]:
     return {**SAMPLING, "max_tokens": tokens, "ignore_eos": True}
+
+
+def after_typing(field: Field) -> Iterator[Comparison]:
+    """A file of 1,000 tokens is attached, and its question takes 15 s to type, or no time."""
+
+    def ask(typing: float, round: int) -> float:
+        page, conversation = PageClient(ours.url), new_id()
+        files = [{"name": "notes.txt", "text": prompts.prose(1000, (typing, round))}]
+        draft = {"setup": {"dials": {"max_tokens": 1}}, "attachments": files}
+        if typing:
+            page("chat.read_ahead", conversation=conversation, text="", **draft)
+            time.sleep(typing)
+        sent = time.perf_counter()
+        page.reply(conversation, text="What are these notes about?", **draft)
+        return (time.perf_counter() - sent) * 1000
+
+    with field.tokendial("llama.cpp") as ours:
+        contenders = {"typed": partial(ask, 15), "cold": partial(ask, 0)}
+        a, b = in_turn(contenders, field.repeats, warm_up=False).values()
+    yield Comparison("First token about a file", field.name, a, "sent at once", b, 10, "ms")

@@ -23,6 +23,7 @@ ROWS = {
     "turn-ten": rows.turn_ten,
     "new-visitor": rows.new_visitor,
     "beside": rows.beside_long_prompt,
+    "typing": page_rows.after_typing,
     "rewriting": rows.rewriting,
     "long-chat": page_rows.long_chat,
     "curve": rows.curve,

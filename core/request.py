@@ -54,6 +54,9 @@ class Request:
     score: Scoring | None = None
     prefill_only: bool = False
     """Read the input, to score it or to have it cached, and generate nothing."""
+    background: bool = False
+    """With `prefill_only`: read only while no other request is there, and only if much of the
+    input is not cached yet."""
     skip_special_tokens: bool = True
 
     choice: int = 0
@@ -77,6 +80,8 @@ class Request:
             raise InvalidRequest(
                 "thinking_budget is a number of tokens, from 0.", "thinking_budget"
             )
+        if self.background and (self.score or not self.prefill_only):
+            raise InvalidRequest("background needs prefill_only, and no score.", "background")
         if self.tool_choice == "required" and not self.tools:
             raise InvalidRequest("A tool call is required, but no tools are given.", "tool_choice")
         texts = (name for name in ("prompt", "reply_start") if isinstance(getattr(self, name), str))

@@ -26,6 +26,7 @@ Feature = Literal[
     "json_schema",
     "tools",
     "thinking_budget",
+    "background",
 ]
 FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 # What an engine that declares nothing is taken to honour. These never grow: an engine that was
@@ -180,6 +181,7 @@ def _features_of(request: Request) -> list[Feature]:
         "json_schema": request.json_schema is not None,
         "tools": request.tools,
         "thinking_budget": request.thinking_budget is not None,
+        "background": request.background,
     }
     return [feature for feature, value in used.items() if value]
 

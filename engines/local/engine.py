@@ -37,7 +37,7 @@ class LocalEngine(Engine):
             context=prompter.context,
             max_context=card.context,
             dials=frozenset(DIALS),
-            features=FEATURES,
+            features=FEATURES - {"background"} if zerogpu.active() else FEATURES,
             defaults=card.recommended,
             end_ids=prompter.end_ids,
             memory=backend.memory,

@@ -43,6 +43,7 @@ class Generation:
         """Raises `InvalidRequest`. Slow set-up happens here, so that no step has to do it."""
         request, prompt, tokenizer = job.request, job.prompt, prompter.tokenizer
         self.owner = request.owner
+        self.background = request.background
         self.tokens = list(prompt.ids)
         self.outbox: list[Output] = [*prompt.opening(request)]
         self.done = False

@@ -79,6 +79,11 @@ class Scheduler:
     def _admit(self) -> None:
         """Start whoever can start. Owners take turns, so a heavy one cannot starve the rest."""
         self._queue_changed = False
+        if all(generation.background for generation in (*self._running, *self._waiting)):
+            self._admit_background()
+            return
+        for generation in [g for g in self._running if g.background]:
+            self._pause(generation)
         position = 0
         for generation in self._in_fair_order():
             if position or not self._make_place_for(generation):
@@ -91,10 +96,22 @@ class Scheduler:
             else:
                 self._start(generation)
 
+    def _admit_background(self) -> None:
+        """One at a time. A few tokens are not worth the step that a newcomer would wait for."""
+        if self._running or not self._waiting:
+            return
+        generation = self._waiting[0]
+        cached = self.cache.longest(generation.tokens, generation.owner)[0]
+        if len(generation.tokens) - cached >= self._backend.grain:
+            self._start(generation)
+        else:
+            generation.finish("length")
+            self._queue_changed = True
+
     def _in_fair_order(self) -> list[Generation]:
         ahead = Counter(generation.owner for generation in self._running)
         ranks = {}
-        for generation in self._waiting:
+        for generation in (g for g in self._waiting if not g.background):
             ranks[generation] = ahead[generation.owner]
             ahead[generation.owner] += 1
         return sorted(ranks, key=ranks.__getitem__)

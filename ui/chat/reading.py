@@ -1,17 +1,25 @@
 """Has the model read ahead while a visitor types, so that the reply starts sooner."""
 
-import asyncio
 from contextlib import suppress
+from dataclasses import replace
+from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, Field
 
 from tokendial.core.errors import TokendialError
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
-from tokendial.storage.conversations.tree import Id
-from tokendial.ui.chat.turn import MAX_TEXT
+from tokendial.core.validation import Items
+from tokendial.engines.base import Engine
+from tokendial.engines.stream import Stream
+from tokendial.storage.conversations.tree import Attachment, Id, Node
+from tokendial.ui.chat.turn import MAX_ATTACHMENTS, MAX_TEXT
 from tokendial.ui.context import PageContext
 from tokendial.ui.rpc import Call
+from tokendial.ui.setup import Setup
+
+MAX_DRAFTS = 16
+"""Drafts that wait to be read, one for each client. A new one pushes the oldest out."""
 
 
 class _Opening(BaseModel):
@@ -19,43 +27,77 @@ class _Opening(BaseModel):
     system: str
 
 
-class _Typed(_Opening):
+class _Draft(BaseModel):
     conversation: Id
+    setup: Setup
     parent: Id | None = None
     text: str = Field(max_length=MAX_TEXT)
+    attachments: Items[Attachment] = Field(default=[], max_length=MAX_ATTACHMENTS)
 
 
 class Reader:
+    """A draft goes into the model's cache, and nowhere else."""
+
     def __init__(self, context: PageContext) -> None:
         self._context = context
         self._reading: set[str] = set()
+        self._drafts = WeakValueDictionary[str, Stream]()  # the engine holds one until it is read
         context.rpc.function("chat.prime", self._prime)
         context.rpc.function("chat.listen", self._listen)
+        context.rpc.function("chat.read_ahead", self._read_ahead)
 
     async def _prime(self, call: Call) -> None:
         """The owner's prompts are read in the app's own name, so all visitors share the cache."""
         asked = call.parse(_Opening)
         if asked.system in self._context.options.prompts:
-            await self._read(asked.model, [Message("system", asked.system)], owner="")
+            opening = [Message("system", asked.system)]
+            request = Request(opening, prefill_only=True, overflow="drop_oldest")
+            await self._read(asked.model, request)
 
     async def _listen(self, call: Call) -> None:
-        typed = call.parse(_Typed)
-        conversation = await asyncio.to_thread(
-            self._context.store.load, call.owner, typed.conversation
-        )
-        messages = [*conversation.messages(typed.parent, typed.system), Message("user", typed.text)]
-        await self._read(typed.model, messages, call.client)
+        """In a live chat every moment counts, so each few words are read at once."""
+        draft = call.parse(_Draft)
+        if engine := self._engine(draft.setup.model, "prefill_only"):
+            await self._read(draft.setup.model, await self._request(call, draft, engine))
 
-    async def _read(self, model: str, messages: list[Message], owner: str) -> None:
-        engine = self._context.catalog.loaded(model)
-        if not engine or engine.info.why_not("prefill_only") or owner in self._reading:
+    async def _read_ahead(self, call: Call) -> None:
+        """It goes past the catalog, since it must not count as one of the visitor's replies."""
+        draft = call.parse(_Draft)
+        if not (engine := self._engine(draft.setup.model, "background")):
             return
-        request = Request(messages, prefill_only=True, overflow="drop_oldest", owner=owner)
-        self._reading.add(owner)
+        with suppress(TokendialError):  # it only saves time, and the reply will say what is wrong
+            request = replace(await self._request(call, draft, engine), background=True)
+            stream = await engine.astream(request)
+            if earlier := self._drafts.pop(call.client, None):
+                earlier.cancel()
+            self._drafts[call.client] = stream
+            for oldest in list(self._drafts.values())[:-MAX_DRAFTS]:
+                oldest.cancel()
+
+    def _engine(self, model: str, feature: str) -> Engine | None:
+        engine = self._context.catalog.loaded(model)
+        return engine if engine and feature in engine.info.features else None
+
+    async def _request(self, call: Call, draft: _Draft, engine: Engine) -> Request:
+        """It begins as the one that Send will make."""
+
+        def make() -> Request:
+            conversation = self._context.store.load(call.owner, draft.conversation)
+            question = Node(role="user", content=draft.text, attachments=draft.attachments)
+            history = conversation.messages(draft.parent, draft.setup.system)
+            setup = draft.setup.model_copy(update={"start": "", "schema_text": ""})
+            request = setup.request([*history, question.as_message()], engine.info)
+            request = replace(request, prefill_only=True, overflow="drop_oldest", owner=call.client)
+            return self._context.catalog.admission.within_limits(request)
+
+        return await self._context.rpc.in_thread(call.client, make)
+
+    async def _read(self, model: str, request: Request) -> None:
+        if not self._engine(model, "prefill_only") or request.owner in self._reading:
+            return
+        self._reading.add(request.owner)
         try:
-            with suppress(
-                TokendialError
-            ):  # it only saves time, and the reply will say what is wrong
+            with suppress(TokendialError):
                 await (await self._context.catalog.astream(model, request)).areply()
         finally:
-            self._reading.discard(owner)
+            self._reading.discard(request.owner)

@@ -81,6 +81,42 @@ def test_a_heavy_owner_gives_way_at_once_and_loses_nothing():
     assert [bench.text(g) for g in heavy] == [alone(f"sweep {cell}", 40) for cell in range(12)]
 
 
+AHEAD = {"prefill_only": True, "background": True}
+
+
+def test_background_reading_gives_way_at_once_and_goes_on_afterwards():
+    bench = Bench(parallel=1)
+    ahead = bench.submit("x" * 200, **AHEAD)
+    bench.step()
+    reply = bench.submit("hello", 3)
+    bench.step(3)
+    assert [sum(len(c.tokens) for c in batch) for batch in bench.backend.batches] == [64, 5, 1, 1]
+    assert not bench.of(reply, Queued)
+    bench.drain()
+    assert not bench.of(ahead, Queued)
+    assert bench.backend.evaluated == 200 + 7
+
+
+def test_a_request_starts_from_what_was_read_in_the_background_so_far():
+    bench = Bench()
+    ahead = bench.submit("x" * 200, **AHEAD)
+    bench.step(2)
+    reply = bench.run("x" * 200 + "?")
+    assert bench.outcome(reply).usage.cached_tokens == 128
+    assert bench.text(reply) == alone("x" * 200 + "?")
+    assert bench.outcome(ahead).reason == "length"
+    assert bench.backend.evaluated == 201 + 7
+
+
+def test_a_few_tokens_are_not_read_in_the_background_and_a_cancelled_draft_not_at_all():
+    bench = Bench()
+    few, cancelled, many = (bench.submit(p, **AHEAD) for p in ("few", "x" * 99, "y" * 50))
+    bench.scheduler.cancel(cancelled)
+    bench.drain()
+    reasons = [bench.outcome(each).reason for each in (few, cancelled, many)]
+    assert (reasons, bench.backend.evaluated) == (["length", "cancelled", "length"], 50)
+
+
 def test_a_full_cache_pauses_a_reply_and_resumes_it():
     bench = Bench(ToyBackend(context=128, capacity=128))
     replies = {prompt: bench.submit(prompt, 100) for prompt in "abc"}

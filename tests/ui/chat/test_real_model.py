@@ -1,6 +1,7 @@
 """The chat in Chromium, with the real 135M model."""
 
 import json
+import logging
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -189,3 +190,31 @@ def test_the_owners_prompt_and_live_typing_are_read_ahead(start_app, visit):
     _, listened, answered = (outcome.usage for outcome in outcomes)
     assert (listened.completion_tokens, listened.cached_tokens > 70) == (0, True)
     assert answered.completion_tokens == 4
+
+
+def test_a_file_is_read_while_its_question_is_typed_and_the_draft_is_not_kept(
+    start_app, visit, monkeypatch, caplog
+):
+    caplog.set_level(logging.DEBUG, "tokendial")
+    app, ended = start_app(max_streams=1), []
+    engine = app.catalog.load()
+    start = engine.start
+
+    def watch(request, stream):
+        stream.on_end(lambda outcome: ended.append((request, outcome)))
+        start(request, stream)
+
+    monkeypatch.setattr(engine, "start", watch)
+    chat = visit(app.url)
+    chat.set_dials(max_tokens=2)
+    chat.attach(log="The quokka slept on the jetty all day. " * 30)
+    type_into(chat.box, "Who slept?")
+    eventually(lambda: any(r.messages[-1].content.endswith("slept?") for r, _ in ended))
+    files = [file for file in app.settings.data_dir.iterdir() if file.is_file()]
+    assert files
+    assert not any(b"quokka" in file.read_bytes() for file in files)
+
+    assert chat.reply_to(lambda: chat.box.press("Enter"))
+    (usage,) = (outcome.usage for request, outcome in ended if not request.prefill_only)
+    assert usage.cached_tokens > usage.prompt_tokens - 32 > 300
+    assert "quokka" not in caplog.text

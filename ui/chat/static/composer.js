@@ -7,6 +7,7 @@ import { settings } from "../../static/settings.js";
 import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
+import { draftChanged } from "./read-ahead.js";
 
 const MAX_ATTACHMENT_BYTES = 2_000_000;
 const MAX_ATTACHMENTS = 8;
@@ -68,6 +69,7 @@ export class Composer {
     kept.set("draft", this.input.value);
     this.#send.disabled = !this.input.value.trim() && !this.#attachments.length;
     this.#grow();
+    draftChanged(this.input.value, this.#attachments);
   }
 
   #grow() {

@@ -43,8 +43,7 @@ export function liveSwitch(composer) {
   }
 
   async function readAhead() {
-    const { model, system } = settings;
-    const typed = { model, system, parent: chat.last?.id, text: input.value };
+    const typed = { setup: settings.toSend(), parent: chat.last?.id, text: input.value };
     if (!chat.busy && typed.text.trim()) await chat.ask("listen", typed).catch(() => {});
     reading = null;
   }

@@ -1,0 +1,48 @@
+// Has the model read the conversation and the draft in each pause, so that Send finds them cached.
+import { models } from "../../static/models.js";
+import { settings } from "../../static/settings.js";
+import { chat } from "./chat.js";
+
+const PAUSE = 600;
+const MOST_CHARACTERS_A_TOKEN = 8;
+
+/** @typedef {{ name: string, text: string }} Attachment */
+/** @type {{ text: string, attachments: Attachment[] }} */
+let draft = { text: "", attachments: [] };
+/** @type {ReturnType<typeof setTimeout> | undefined} */
+let timer;
+let sent = "";
+let asking = false;
+
+/**
+ * @param {string} text
+ * @param {Attachment[]} attachments
+ */
+export function draftChanged(text, attachments) {
+  draft = { text, attachments };
+  awaitPause();
+}
+
+function awaitPause() {
+  clearTimeout(timer);
+  timer = setTimeout(readAhead, PAUSE);
+}
+
+async function readAhead() {
+  if (asking) return awaitPause();
+  const { state, info } = models.find(settings.model) ?? {};
+  if (state !== "ready" || !info?.features.includes("background") || chat.busy) return;
+  const size = draft.attachments.reduce((sum, { text }) => sum + text.length, draft.text.length);
+  if (!(size || chat.last) || size > info.context * MOST_CHARACTERS_A_TOKEN) return;
+
+  const [asked, setup] = [{ parent: chat.last?.id, ...draft }, settings.toSend()];
+  const prompt = JSON.stringify([asked, { ...setup, dials: null }]);
+  if (prompt === sent) return;
+  [sent, asking] = [prompt, true];
+  await chat.ask("read_ahead", { ...asked, setup }).catch(() => {});
+  asking = false;
+}
+
+chat.on("messages", awaitPause);
+models.on("change", awaitPause);
+settings.on("change", awaitPause);
