@@ -66,7 +66,7 @@ class _Entry:
     progress: Progress | None = None
     error: str | None = None
     crowded_by: tuple[str, ...] = ()
-    """The busy models whose memory it lacked. Its `error` holds only while one of them is busy."""
+    """The busy models whose memory it lacked, if that is its `error`."""
     pending: Future[Engine] | None = None
     fallback: "_Entry | None" = None
     """Runs the model instead, if nobody chose this engine and it cannot."""
@@ -145,8 +145,7 @@ class Catalog:
             return Listing(*names, "loading", progress.step, progress.fraction)
         if obstacle := registry.engine_kinds()[entry.kind].obstacle():
             return Listing(*names, obstacle.state, self._for_visitors(entry, obstacle.reason))
-        room_now = entry.crowded_by and not any(map(self.admission.streams, entry.crowded_by))
-        if (error := entry.error) and not room_now:
+        if error := entry.error:
             return Listing(*names, "failed", error)
         return Listing(*names, "idle")
 
@@ -177,6 +176,7 @@ class Catalog:
                     return self._fall_back(entry, entry.fallback, report)
                 self._redact(entry, error)
                 entry.error = str(error)  # its traceback would keep half-loaded weights alive
+                self._note_room()
                 raise
             finally:
                 entry.progress = None
@@ -226,6 +226,7 @@ class Catalog:
             raise
         stream.on_end(lambda outcome: self._redact(entry, outcome))
         stream.on_end(lambda outcome: self.admission.leave(ticket, outcome))
+        stream.on_end(lambda _: self._note_room())
         return stream
 
     async def astream(self, model: str | None, request: Request) -> Stream:
@@ -317,6 +318,13 @@ class Catalog:
             except NotEnoughMemory as error:
                 if not self._make_room(entry, error.lacking):
                     raise
+
+    def _note_room(self) -> None:
+        """A model that was refused while others were busy can be loaded once they are idle."""
+        for entry in self._all():
+            busy = any(map(self.admission.streams, entry.crowded_by))
+            if entry.error and entry.crowded_by and not busy:
+                entry.error, entry.crowded_by = None, ()
 
     def _make_room(self, newcomer: _Entry, lacking: int) -> bool:
         """Unload the least recently used idle model, unless all of them would not be enough."""

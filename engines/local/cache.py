@@ -28,6 +28,8 @@ class Slot:
     checkpoints: list[Checkpoint] = field(default_factory=list)
     owner: str = ""
     busy: bool = False
+    draft: bool = False
+    """It was last filled in the background, and nobody has used it since."""
     last_used: int = 0
 
 
@@ -51,24 +53,28 @@ class PrefixCache:
         found = ((self._reach(s, self.shared(s, tokens, owner))[0], s) for s in self.slots)
         return max(found, key=lambda pair: (pair[0], not pair[1].busy, -len(pair[1].tokens)))
 
-    def acquire(self, tokens: Sequence[int], owner: str) -> Slot:
-        """A slot that holds the longest cached prefix of `tokens`, until it is released."""
+    def acquire(self, tokens: Sequence[int], owner: str, *, draft: bool = False) -> Slot:
+        """A slot that holds the longest cached prefix of `tokens`, until it is released.
+
+        An owner's drafts overwrite each other, or they would push everyone's conversations out.
+        """
         length, source = self.longest(tokens, owner)
         if length:
             source.last_used = next(self._clock)
         spares = [slot for slot in self.slots if not slot.busy and slot is not source]
-        if self._takes_over(source, length, owner) or not spares:
+        outdated = [s for s in self.slots if draft and s.draft and s.owner == owner and not s.busy]
+        if source in outdated or self._takes_over(source, length, owner) or not spares:
             slot = source
             self.trim(slot, length)
         else:
-            slot = min(spares, key=lambda spare: (bool(spare.tokens), spare.last_used))
+            slot = min(outdated or spares, key=lambda spare: (bool(spare.tokens), spare.last_used))
             self.trim(slot, 0)
             if length and self.make_room(length, keep=source):
                 self._rewind(source, slot, length)
             elif length and not source.busy:
                 slot = source
                 self.trim(slot, length)
-        slot.owner, slot.busy = owner, True
+        slot.owner, slot.busy, slot.draft = owner, True, draft
         return slot
 
     def checkpoint(self, slot: Slot, *, periodic: bool) -> None:

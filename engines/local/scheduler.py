@@ -156,7 +156,7 @@ class Scheduler:
             parting = max(self.cache.shared(slot, wanted, owner) for slot in self.cache.slots)
             worthwhile = parting >= self.cache.longest(wanted, owner)[0] + WORTH_WAITING
             generation.checkpoints = {generation.end_of_turn, *[parting] * worthwhile}
-        slot = self.cache.acquire(wanted, owner)
+        slot = self.cache.acquire(wanted, owner, draft=generation.background)
         if generation.cached is None:
             generation.cached = len(slot.tokens)
         self._waiting.remove(generation)

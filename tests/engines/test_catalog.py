@@ -106,6 +106,8 @@ def test_the_least_recently_used_idle_model_makes_room(make):
             catalog.load(second)
         assert states(catalog) == ["ready", "failed", "ready"]
     eventually(lambda: states(catalog) == ["ready", "idle", "ready"])  # there is room for it now
+    with catalog.stream(first, ENDLESS):
+        assert states(catalog) == ["ready", "idle", "ready"]
 
 
 @pytest.mark.parametrize("cause", ["unloaded", "removed", "crowded out"])

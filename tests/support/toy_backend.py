@@ -111,7 +111,7 @@ class Bench:
     def __init__(self, backend=None, **options):
         self.backend = backend or ToyBackend()
         self.scheduler = Scheduler(self.backend, EngineOptions(**options))
-        self.scheduler.pacer.clock = lambda: self.backend.seconds
+        self.scheduler.pacer.clock = lambda: getattr(self.backend, "seconds", 0)
         self.prompter = Prompter(Bytes(), Transcript(), frozenset(), self.backend.plan.context)
         self.told = {}
 

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from weakref import WeakValueDictionary
 
 from pydantic import BaseModel, Field
@@ -49,7 +50,8 @@ class Reader:
     async def _prime(self, call: Call) -> None:
         """The owner's prompts are read in the app's own name, so all visitors share the cache."""
         asked = call.parse(_Opening)
-        if asked.system in self._context.options.prompts:
+        offered = asked.system in self._context.options.prompts
+        if offered and self._engine(asked.model, "prefill_only"):
             opening = [Message("system", asked.system)]
             request = Request(opening, prefill_only=True, overflow="drop_oldest")
             await self._read(asked.model, request)
@@ -58,16 +60,22 @@ class Reader:
         """In a live chat every moment counts, so each few words are read at once."""
         draft = call.parse(_Draft)
         if engine := self._engine(draft.setup.model, "prefill_only"):
-            await self._read(draft.setup.model, await self._request(call, draft, engine))
+            make = partial(self._request, call, draft, engine)
+            await self._read(
+                draft.setup.model, await self._context.rpc.in_thread(call.client, make)
+            )
 
     async def _read_ahead(self, call: Call) -> None:
         """It goes past the catalog, since it must not count as one of the visitor's replies."""
         draft = call.parse(_Draft)
         if not (engine := self._engine(draft.setup.model, "background")):
             return
+
+        def start() -> Stream:
+            return engine.stream(replace(self._request(call, draft, engine), background=True))
+
         with suppress(TokendialError):  # it only saves time, and the reply will say what is wrong
-            request = replace(await self._request(call, draft, engine), background=True)
-            stream = await engine.astream(request)
+            stream = await self._context.rpc.in_thread(call.client, start)
             if earlier := self._drafts.pop(call.client, None):
                 earlier.cancel()
             self._drafts[call.client] = stream
@@ -78,22 +86,18 @@ class Reader:
         engine = self._context.catalog.loaded(model)
         return engine if engine and feature in engine.info.features else None
 
-    async def _request(self, call: Call, draft: _Draft, engine: Engine) -> Request:
-        """It begins as the one that Send will make."""
-
-        def make() -> Request:
-            conversation = self._context.store.load(call.owner, draft.conversation)
-            question = Node(role="user", content=draft.text, attachments=draft.attachments)
-            history = conversation.messages(draft.parent, draft.setup.system)
-            setup = draft.setup.model_copy(update={"start": "", "schema_text": ""})
-            request = setup.request([*history, question.as_message()], engine.info)
-            request = replace(request, prefill_only=True, overflow="drop_oldest", owner=call.client)
-            return self._context.catalog.admission.within_limits(request)
-
-        return await self._context.rpc.in_thread(call.client, make)
+    def _request(self, call: Call, draft: _Draft, engine: Engine) -> Request:
+        """It begins as the one that Send will make. Reads the store, so call it in a thread."""
+        conversation = self._context.store.load(call.owner, draft.conversation)
+        question = Node(role="user", content=draft.text, attachments=draft.attachments)
+        history = conversation.messages(draft.parent, draft.setup.system)
+        setup = draft.setup.model_copy(update={"start": "", "schema_text": ""})
+        request = setup.request([*history, question.as_message()], engine.info)
+        request = replace(request, prefill_only=True, overflow="drop_oldest", owner=call.client)
+        return self._context.catalog.admission.within_limits(request)
 
     async def _read(self, model: str, request: Request) -> None:
-        if not self._engine(model, "prefill_only") or request.owner in self._reading:
+        if request.owner in self._reading:
             return
         self._reading.add(request.owner)
         try:

@@ -117,6 +117,14 @@ def test_a_few_tokens_are_not_read_in_the_background_and_a_cancelled_draft_not_a
     assert (reasons, bench.backend.evaluated) == (["length", "cancelled", "length"], 50)
 
 
+def test_one_visitors_drafts_push_no_conversation_out():
+    bench = Bench()
+    bench.run("a" * 100, owner="ann")
+    for letter in "bcdefghijklm":
+        bench.run(letter * 100, owner="bob", **AHEAD)
+    assert bench.outcome(bench.run("a" * 101, owner="ann")).usage.cached_tokens == 100
+
+
 def test_a_full_cache_pauses_a_reply_and_resumes_it():
     bench = Bench(ToyBackend(context=128, capacity=128))
     replies = {prompt: bench.submit(prompt, 100) for prompt in "abc"}

@@ -33,7 +33,8 @@ async function readAhead() {
   const { state, info } = models.find(settings.model) ?? {};
   if (state !== "ready" || !info?.features.includes("background") || chat.busy) return;
   const size = draft.attachments.reduce((sum, { text }) => sum + text.length, draft.text.length);
-  if (!(size || chat.last) || size > info.context * MOST_CHARACTERS_A_TOKEN) return;
+  if (size > info.context * MOST_CHARACTERS_A_TOKEN) return;
+  if (!size && !chat.last && !sent) return; // after a draft, an empty one ends its reading
 
   const [asked, setup] = [{ parent: chat.last?.id, ...draft }, settings.toSend()];
   const prompt = JSON.stringify([asked, { ...setup, dials: null }]);
