@@ -15,6 +15,7 @@ from tokendial.core.errors import SettingsError
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.library import Library
 from tokendial.engines.local import zerogpu
+from tokendial.engines.machine import on_zerogpu
 from tokendial.engines.progress import Report, silent
 from tokendial.servers.api import Api
 from tokendial.servers.demo import Demo
@@ -67,7 +68,7 @@ class App:
         with ExitStack() as running:
             self.catalog = Catalog(settings, shared=self._exposure.shared)
             running.callback(self.catalog.close)
-            if zerogpu.active():
+            if on_zerogpu():
                 zerogpu.start(self.catalog)
             sockets = {r: running.enter_context(s) for r, s in open_ports(settings).items()}
             self._exposure.ports = {listener.getsockname()[1] for listener in sockets.values()}

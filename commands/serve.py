@@ -3,7 +3,6 @@
 import gc
 import logging
 import os
-import sys
 import threading
 import webbrowser
 from contextlib import closing, suppress
@@ -23,7 +22,6 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     """Run the app from a terminal, until Ctrl-C or SIGTERM."""
     allow_many_connections()
-    sys.setswitchinterval(0.0005)  # how long the model's thread may wait for the GIL, each token
     app, announced = App(settings), threading.Event()
     with until_signalled(), closing(app):
         with terminal_progress() as show:
@@ -39,7 +37,7 @@ def serve(settings: Settings) -> None:
             print(f"Ready: {app.catalog.default}. Ctrl-C stops the app.", flush=True)
         else:
             print("The page is up without it. Choose another model there, or restart with --model.")
-        gc.freeze()  # or each full collection walks all of Gradio, and the model waits
+        gc.freeze()  # or each full collection walks all of Gradio, and every request waits
         sleep_forever()
 
 

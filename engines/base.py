@@ -48,6 +48,7 @@ DEFAULT_FEATURES: frozenset[Feature] = frozenset(
     }
 )
 Conversation = Iterable[Message | Mapping[str, str]]
+UNLOADED = "The model was unloaded. Send the request again."
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -7,6 +7,7 @@ import threading
 import time
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -27,6 +28,9 @@ from tokendial.engines import registry
 from tokendial.engines.admission import Admission
 from tokendial.engines.base import Engine
 from tokendial.engines.host_paths import without_host_paths
+from tokendial.engines.isolation.crashes import Backoff
+from tokendial.engines.isolation.engine import IsolatedEngine
+from tokendial.engines.machine import on_zerogpu
 from tokendial.engines.models import inventory
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.options import CatalogOptions
@@ -70,6 +74,7 @@ class _Entry:
     pending: Future[Engine] | None = None
     fallback: "_Entry | None" = None
     """Runs the model instead, if nobody chose this engine and it cannot."""
+    backoff: Backoff = field(default_factory=Backoff)
     last_used: float = 0.0
     loading: threading.Lock = field(default_factory=threading.Lock)
 
@@ -145,7 +150,7 @@ class Catalog:
             return Listing(*names, "loading", progress.step, progress.fraction)
         if obstacle := registry.engine_kinds()[entry.kind].obstacle():
             return Listing(*names, obstacle.state, self._for_visitors(entry, obstacle.reason))
-        if error := entry.error:
+        if error := entry.backoff.refusal() or entry.error:
             return Listing(*names, "failed", error)
         return Listing(*names, "idle")
 
@@ -166,6 +171,8 @@ class Catalog:
         with entry.loading:
             if engine := entry.engine:
                 return engine
+            if refusal := entry.backoff.refusal():
+                raise EngineUnavailable(refusal)
             try:
                 note(Progress("Loading"))
                 entry.crowded_by = ()
@@ -300,11 +307,13 @@ class Catalog:
             engine = self._open_within_limit(entry, report)
             engine.info = replace(engine.info, id=entry.id)
             with self._lock:
-                if not self._closed and entry in self._all():
+                crash = engine.crash if isinstance(engine, IsolatedEngine) else None
+                if not crash and not self._closed and entry in self._all():
                     entry.engine = engine
+                    entry.backoff.started()
                     return engine
         engine.close()
-        raise EngineUnavailable("The model is no longer offered.")
+        raise EngineUnavailable(crash or "The model is no longer offered.")
 
     def _open_within_limit(self, entry: _Entry, report: Report) -> Engine:
         while True:
@@ -314,10 +323,24 @@ class Catalog:
                 room = ByteSize(max(options.memory_limit - taken, 1))
                 options = options.model_copy(update={"memory_limit": room})
             try:
+                if self._isolates(entry):
+                    on_crash = partial(self._crashed, entry)
+                    return IsolatedEngine(entry.kind, source, options, report, on_crash)
                 return registry.load(entry.kind, source, options, report)
             except NotEnoughMemory as error:
                 if not self._make_room(entry, error.lacking):
                     raise
+
+    def _isolates(self, entry: _Entry) -> bool:
+        """ZeroGPU forks a worker of its own from the process that holds the weights."""
+        return self.options.isolate and entry.kind in registry.LOCAL and not on_zerogpu()
+
+    def _crashed(self, entry: _Entry, engine: Engine, cause: str) -> None:
+        log.error("%s: %s", entry.id, cause)
+        with self._lock:
+            entry.backoff.crashed(self._for_visitors(entry, cause))
+            if entry.engine is engine:
+                entry.engine = None
 
     def _note_room(self) -> None:
         """A model that was refused while others were busy can be loaded once they are idle."""

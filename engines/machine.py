@@ -3,11 +3,13 @@
 import contextlib
 import math
 import os
+import re
 from pathlib import Path
 
 import psutil
 
 CGROUP = Path("/sys/fs/cgroup")
+_HELD = re.compile(rb"^(?:anon|file_mapped|total_rss|total_mapped_file) (\d+)$", re.MULTILINE)
 
 
 def usable_cores() -> int:
@@ -27,9 +29,21 @@ def free_memory() -> int:
     """Bytes of RAM that can still be taken."""
     free = int(psutil.virtual_memory().available)
     for limit in _numbers("memory.max") or _numbers("memory/memory.limit_in_bytes"):
-        # The cgroup's own usage counts file cache, which it gives back on demand.
-        free = min(free, limit - psutil.Process().memory_info().rss)
+        free = min(free, limit - _held_in_container())
     return max(free, 0)
+
+
+def on_zerogpu() -> bool:
+    """By the variable alone: in a checkout, `import spaces` finds a folder of ours."""
+    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
+
+
+def _held_in_container() -> int:
+    """By all its processes. Its own total also counts file cache, which it gives back on demand."""
+    for name in ("memory.stat", "memory/memory.stat"):
+        with contextlib.suppress(OSError):
+            return sum(map(int, _HELD.findall((CGROUP / name).read_bytes())))
+    return int(psutil.Process().memory_info().rss)
 
 
 def _numbers(*names: str) -> list[int]:

@@ -89,6 +89,9 @@ class CatalogOptions(EngineOptions):
     per_model: dict[str, ModelOptions] = {}
     """For single models, by name: context, quantisation, gpu_layers, and remote_key or
     remote_key_variable."""
+    isolate: bool = True
+    """Run each llama.cpp and transformers model in a process of its own, so that its crash
+    leaves the app running."""
     max_queue: int = Field(default=256, ge=0)
     """Requests that may wait for one model. More are refused."""
     max_streams: int | None = Field(default=None, ge=1)

@@ -40,7 +40,7 @@ def close_tunnel(blocks: gr.Blocks) -> None:
 
 
 def lighten_queue(blocks: gr.Blocks) -> None:
-    """Keep the queue from taking memory, and time from the model that shares its GIL."""
+    """Keep the queue from taking memory, and CPU time from the model."""
     if _has(blocks, "max_threads", "state_session_capacity"):
         blocks.max_threads = MAX_EVENTS  # `launch` takes these two, and mounting does not
         blocks.state_session_capacity = SESSIONS

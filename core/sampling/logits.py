@@ -2,18 +2,31 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from tokendial.core.errors import GenerationError
 from tokendial.core.events import Alternative, Logits
-from tokendial.core.sampling.candidates import largest, peak
+from tokendial.core.sampling.candidates import Candidates, largest, peak
 
 BROKEN = (
     "The model produced NaN or infinite logits. Its weights may be damaged, or its number type "
     "too narrow: try --dtype float32, or download it again."
 )
 LOWEST_LOGPROB = -9999.0  # JSON has no infinity
+
+
+@dataclass(frozen=True, slots=True)
+class Shortlist:
+    """The largest logits of a row. It stands for the row where no other token can matter."""
+
+    candidates: Candidates
+    total: float
+    """The log of the sum of the exponentials of the whole row."""
+
+
+Row = Logits | Shortlist
 
 
 def repair(logits: Logits) -> bool:
@@ -27,15 +40,25 @@ def repair(logits: Logits) -> bool:
 
 
 def read_logprobs(
-    logits: Logits, token: int, alternatives: int, pieces: Sequence[bytes]
+    row: Row, token: int, alternatives: int, pieces: Sequence[bytes]
 ) -> tuple[float, tuple[Alternative, ...]]:
     """The log-probability of `token`, and the likeliest `alternatives`."""
+    candidates = candidates_of(row)
+    ids, logits = candidates.ids, candidates.logits
     best = largest(logits, max(alternatives, 1)).tolist()
-    top = logits[best[0]]
-    shifted = logits - top
-    total = float(top) + float(np.log(np.exp(shifted, out=shifted).sum()))
+    if isinstance(row, Shortlist):
+        total = row.total
+    else:
+        shifted = logits - logits[best[0]]
+        total = float(logits[best[0]]) + float(np.log(np.exp(shifted, out=shifted).sum()))
 
-    def logprob(token: int) -> float:
-        return max(float(logits[token]) - total, LOWEST_LOGPROB)
+    def logprob(place: int) -> float:
+        return max(float(logits[place]) - total, LOWEST_LOGPROB)
 
-    return logprob(token), tuple(Alternative(t, pieces[t], logprob(t)) for t in best[:alternatives])
+    others = ((int(ids[place]), logprob(place)) for place in best[:alternatives])
+    own = logprob(int(ids.searchsorted(token)))
+    return own, tuple(Alternative(id, pieces[id], value) for id, value in others)
+
+
+def candidates_of(row: Row) -> Candidates:
+    return row.candidates if isinstance(row, Shortlist) else Candidates.all(row)

@@ -12,10 +12,12 @@ from tokendial.core.sampling import filters, penalties
 from tokendial.core.sampling.banned import BannedWords
 from tokendial.core.sampling.candidates import Candidates, peak
 from tokendial.core.sampling.history import History
+from tokendial.core.sampling.logits import Row, candidates_of
 from tokendial.core.sampling.noise import Noise
 from tokendial.core.tokenizer import Tokenizer
 
 Step = Callable[[Candidates], Candidates]
+_KEEP_THE_BEST = frozenset({"top_n_sigma", "top_k", "top_p", "min_p", "temperature"})
 
 
 class Sampler:
@@ -42,9 +44,20 @@ class Sampler:
         self._drawn_from: Candidates | None = None
         self._chain = self._build_chain()
 
-    def draw(self, logits: Logits) -> int:
-        """The next token. `logits` holds no NaN, and is left as it is."""
-        candidates = Candidates.all(logits)
+    @property
+    def reach(self) -> int | None:
+        """How many of a row's largest logits decide a draw, or `None` if all of them may."""
+        d = self._dials
+        names = [name for name, _ in self._chain if name != "ignore_eos"]
+        ends = len(self._end_ids) * d.ignore_eos
+        if names[:1] == ["top_k"]:
+            return d.top_k + ends
+        is_greedy = "temperature" in names and not (d.temperature or d.dynatemp_range)
+        return 1 + ends if is_greedy and _KEEP_THE_BEST.issuperset(names) else None
+
+    def draw(self, row: Row) -> int:
+        """The next token. The row holds no NaN, and is left as it is."""
+        candidates = candidates_of(row)
         for _, step in self._chain:
             candidates = step(candidates)
         self._drawn_from = candidates

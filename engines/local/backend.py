@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tokendial.core.events import Logits
+from tokendial.core.sampling.logits import Row
 from tokendial.engines.local.cache_plan import CachePlan
+
+Rows = Logits | Sequence[Row]
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +42,13 @@ class Backend(ABC):
         The rows may be overwritten by the next call. After an error, the slots that took part
         hold anything until they are trimmed to 0.
         """
+
+    def evaluate_best(self, chunks: Sequence[Chunk], count: int) -> Rows:
+        """`evaluate`, where only the `count` largest logits of each row matter.
+
+        A backend for which whole rows are dear to fetch gives shortlists of at least that many.
+        """
+        return self.evaluate(chunks)
 
     @abstractmethod
     def trim(self, slot: int, length: int) -> int:

@@ -10,6 +10,7 @@ from tokendial.engines.local import zerogpu
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Job
 from tokendial.engines.local.worker import Worker
+from tokendial.engines.machine import on_zerogpu
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.prompting import format_info, make_prompter
 from tokendial.engines.stream import Stream
@@ -37,14 +38,14 @@ class LocalEngine(Engine):
             context=prompter.context,
             max_context=card.context,
             dials=frozenset(DIALS),
-            features=FEATURES - {"background"} if zerogpu.active() else FEATURES,
+            features=FEATURES - {"background"} if on_zerogpu() else FEATURES,
             defaults=card.recommended,
             end_ids=prompter.end_ids,
             memory=backend.memory,
             **format_info(prompter.format),
         )
         self._prompter = prompter
-        self._worker = (zerogpu.Caller if zerogpu.active() else Worker)(backend, prompter, options)
+        self._worker = (zerogpu.Caller if on_zerogpu() else Worker)(backend, prompter, options)
 
     def start(self, request: Request, stream: Stream) -> None:
         self._worker.submit(Job(request, self._prompter.prepare(request)), stream)

@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from tokendial.core.errors import TokendialError
 from tokendial.core.events import (
     Alternative,
     Event,
     Finish,
     FinishReason,
-    Logits,
     Notice,
     Prefill,
     Token,
@@ -16,8 +17,9 @@ from tokendial.core.events import (
 )
 from tokendial.core.prompt.prompter import Prompt, Prompter
 from tokendial.core.request import Request
-from tokendial.core.sampling.logits import BROKEN, read_logprobs, repair
+from tokendial.core.sampling.logits import BROKEN, Row, read_logprobs, repair
 from tokendial.core.sampling.sampler import Sampler
+from tokendial.engines.local.backend import Rows
 from tokendial.engines.local.grammar import Grammar
 from tokendial.engines.local.scorer import Scorer
 from tokendial.engines.local.speculation import PromptLookup
@@ -79,6 +81,10 @@ class Generation:
         self._scorer = Scorer(request, self.tokens, self._pieces) if request.score else None
         self._lookup = PromptLookup(self.tokens)
         self._warned = False
+        plain = not (prompt.grammar or request.score) and request.thinking_budget is None
+        reach = self._sampler.reach if plain else None
+        self.reach = max(reach, request.logprobs or 0) if reach else 0
+        """How many of a row's largest logits it needs, or 0 if it needs them all."""
 
     @property
     def first_output(self) -> int:
@@ -89,10 +95,10 @@ class Generation:
         """Tokens that are likely to follow, worth evaluating ahead."""
         return self._lookup.draft(min(most, self._limit - self._generated - 1))
 
-    def advance(self, evaluated: int, draft: list[int], rows: Logits) -> None:
+    def advance(self, evaluated: int, draft: list[int], rows: Rows) -> None:
         """The model has now seen `evaluated` of the tokens, then `draft`; `rows` are their last."""
         if self._scorer:
-            self._scorer.read(rows)
+            self._scorer.read(np.asarray(rows))
         if not self._generated:
             self.outbox.append(Prefill(evaluated, len(self.tokens)))
         if evaluated < len(self.tokens):
@@ -123,19 +129,19 @@ class Generation:
         self.outbox.append(error)
         self.done = True
 
-    def _sample(self, logits: Logits) -> int:
-        if repair(logits) and not self._warned:
+    def _sample(self, row: Row) -> int:
+        if isinstance(row, np.ndarray) and repair(row) and not self._warned:
             self._warned = True
             self.outbox.append(Notice("broken_logits", BROKEN))
         grammar = self._grammar
         if self._reader.in_thought and not self._detokenizer.in_character:
             self.outbox += self._budget.enforce()
         if (token := self._budget.next_token()) is None:
-            token = self._sampler.draw(grammar.restrict(logits) if grammar else logits)
+            token = self._sampler.draw(grammar.restrict(np.asarray(row)) if grammar else row)
         self._generated += 1
         count = self._request.logprobs
         logprob, others = (
-            (None, ()) if count is None else read_logprobs(logits, token, count, self._pieces)
+            (None, ()) if count is None else read_logprobs(row, token, count, self._pieces)
         )
         if token in self._end_ids:
             end = Token(id=token, piece=self._pieces[token], logprob=logprob, alternatives=others)

@@ -219,8 +219,13 @@ class Scheduler:
         return batch
 
     def _run(self, batch: list[_Work]) -> None:
+        chunks = [work.chunk for work in batch]
+        reaches = [work.generation.reach for work in batch if work.chunk.outputs]
         try:
-            rows = self._backend.evaluate([work.chunk for work in batch])
+            if reaches and all(reaches):
+                rows = self._backend.evaluate_best(chunks, max(reaches))
+            else:
+                rows = self._backend.evaluate(chunks)
         except Exception as error:
             self._recover([work.generation for work in batch], error)
             return

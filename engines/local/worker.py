@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from tokendial.core.errors import EngineUnavailable, GenerationError, TokendialError
 from tokendial.core.prompt.prompter import Prompter
+from tokendial.engines.base import UNLOADED
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Generation, Job, Output
 from tokendial.engines.local.scheduler import Scheduler
@@ -15,7 +16,6 @@ from tokendial.engines.options import EngineOptions
 from tokendial.engines.stream import Stream
 
 log = logging.getLogger(__name__)
-UNLOADED = "The model was unloaded. Send the request again."
 
 
 class Worker:

@@ -20,11 +20,12 @@ import psutil
 from tokendial.core.errors import EngineUnavailable, GenerationError, TokendialError
 from tokendial.core.events import Finish, Notice, Token, Usage
 from tokendial.core.prompt.prompter import Prompter
+from tokendial.engines.base import UNLOADED
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Generation, Job, Output
 from tokendial.engines.local.scheduler import Scheduler
-from tokendial.engines.local.worker import UNLOADED, deliver
+from tokendial.engines.local.worker import deliver
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.stream import Stream
 
@@ -45,11 +46,6 @@ visitor_context = contextvars.ContextVar[ContextSource](
 )
 """Gives the context for one GPU call, and may wait for it. `spaces` finds whose quota to charge in
 Gradio's variables there. Requests share a call only if they have the same owner and source."""
-
-
-def active() -> bool:
-    """By the variable alone: in a checkout, `import spaces` finds a folder of ours."""
-    return os.environ.get("SPACES_ZERO_GPU", "").lower() in ("1", "t", "true")
 
 
 def start(catalog: Catalog) -> None:

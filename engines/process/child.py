@@ -16,6 +16,7 @@ log = logging.getLogger(__name__)
 SUPERVISOR = Path(__file__).with_name("supervisor.py")
 LAST_LINES, LONGEST_LINE = 4, 300
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_STATUS = re.compile(r"Exit status (-?\d+)\.$")  # as the supervisor tells it
 
 
 class Child:
@@ -29,6 +30,8 @@ class Child:
         environment: Mapping[str, str] | None = None,
         on_line: Callable[[str], object] | None = None,
     ) -> None:
+        self.status: int | None = None
+        """How it exited, once that is known. A negative status is a signal's number."""
         self._secret, self._on_line = secret, on_line
         self._tail: deque[str] = deque(maxlen=60)
         self._supervisor = subprocess.Popen(
@@ -63,6 +66,12 @@ class Child:
         log.error("The child process ended. Its last output:\n%s", "\n".join(lines))
         return "\n".join(line[:LONGEST_LINE] for line in lines[-LAST_LINES:])
 
+    @property
+    def last_line(self) -> str:
+        """What the program itself said last."""
+        said = (_STATUS.sub("", line).strip() for line in reversed(self._tail))
+        return next(filter(None, said), "")[:LONGEST_LINE]
+
     def stop(self) -> None:
         """Returns once it and all that it started have ended."""
         if self._supervisor.stdin and not self._supervisor.stdin.closed:
@@ -80,5 +89,7 @@ class Child:
                 if line := _COLOUR.sub("", line).rstrip():
                     log.debug("%s", line)
                     self._tail.append(line)
+                    if status := _STATUS.search(line):
+                        self.status = int(status[1])
                     if self._on_line:
                         self._on_line(line)

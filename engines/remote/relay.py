@@ -8,10 +8,10 @@ from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 from tokendial.core.errors import EngineUnavailable, GenerationError, TokendialError
+from tokendial.engines.base import UNLOADED
 from tokendial.engines.remote.writer import TextWriter
 
 log = logging.getLogger(__name__)
-UNLOADED = "The model was unloaded. Send the request again."
 T = TypeVar("T")
 Work = Callable[[], Coroutine[Any, Any, None]]
 

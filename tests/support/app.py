@@ -68,7 +68,10 @@ def start_app(data_dir):
 
 @contextmanager
 def models_paused():
-    """No reply can end within the block, however slowly the test makes its way to Stop."""
+    """No reply can end within the block, however slowly the test makes its way to Stop.
+
+    It reaches only the models of an app with `isolate=False`.
+    """
     resumed, step = threading.Event(), Scheduler.step
 
     def wait_and_step(scheduler):

@@ -1,5 +1,6 @@
 """Raw completion: no template, and the model's opinion of the prompt too."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
@@ -44,11 +45,9 @@ async def complete(catalog: Catalog, call: Call) -> AsyncGenerator[Json, None]:
     if fork:
         tokenizer = ready.engine.tokenizer if ready.can("token_ids") else None
         seed = fork.parent["sampling"].get("seed") if ready.can("seed") else None
-        request = replace(
-            request,
-            sampling=request.sampling.over(Sampling.parse({"seed": seed})),
-            reply_start=branch(fork.parent, fork.index, fork.choice, tokenizer),
-        )
+        start = await asyncio.to_thread(branch, fork.parent, fork.index, fork.choice, tokenizer)
+        sampling = request.sampling.over(Sampling.parse({"seed": seed}))
+        request = replace(request, sampling=sampling, reply_start=start)
     elif ready.can("score"):
         request = replace(request, score=Scoring())
     elif reason := ready.engine.info.why_not("score"):

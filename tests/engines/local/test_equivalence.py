@@ -1,11 +1,37 @@
-"""With f32 weights, no way of running a request changes its tokens. On both local engines."""
+"""With f32 weights, no way of running a request changes its tokens. On both local engines, in this
+process and in one of their own."""
+
+from contextlib import closing
 
 import pytest
 
+from tests.support.models import SMALL
 from tokendial.core import Message, Request, Sampling, Scoring
+from tokendial.engines.catalog import Catalog
+from tokendial.engines.isolation.engine import IsolatedEngine
+from tokendial.engines.options import CatalogOptions
 
 GREEDY = Sampling(temperature=0, max_tokens=12)
 PROMPTS = ["The capital of France is", "def fibonacci(n):", "你好，世界 🌍", "1, 2, 3,"]
+
+
+@pytest.fixture(
+    scope="module",
+    params=[
+        "exact_llama",
+        "exact_transformers",
+        pytest.param(f"llama.cpp:{SMALL}#f32", id="isolated_llama", marks=pytest.mark.slow),
+        pytest.param(f"transformers:{SMALL}", id="isolated_transformers", marks=pytest.mark.slow),
+    ],
+)
+def exact_engine(request, engine_options):
+    if ":" not in request.param:
+        yield request.getfixturevalue(request.param)
+        return
+    options = CatalogOptions(model=[request.param], dtype="float32", **engine_options)
+    with closing(Catalog(options)) as catalog:
+        assert isinstance(catalog.load(), IsolatedEngine)
+        yield catalog.load()
 
 
 def evict(engine):
@@ -51,10 +77,8 @@ def test_scoring_a_reply_gives_the_probabilities_it_was_generated_with(exact_eng
     assert [token.logprob for token in scores.tokens] == pytest.approx(generated, abs=1e-3)
 
 
-def test_one_seed_gives_one_reply_on_both_engines(exact_llama, exact_transformers):
+def test_one_seed_gives_one_reply_on_every_engine(exact_llama, exact_engine):
     dials = {"seed": 3, "temperature": 0.8, "top_p": 0.95, "max_tokens": 16}
-    replies = [
-        engine.chat("Tell a story.", **dials) for engine in (exact_llama, exact_transformers)
-    ]
+    replies = [engine.chat("Tell a story.", **dials) for engine in (exact_llama, exact_engine)]
     assert replies[0].started.prompt_ids == replies[1].started.prompt_ids
     assert replies[0].ids == replies[1].ids

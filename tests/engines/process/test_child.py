@@ -7,6 +7,7 @@ import psutil
 import pytest
 
 from tests.engines.peers.programs import eventually
+from tests.support.processes import gone
 from tokendial.engines.process.child import Child
 
 SERVER = """
@@ -32,13 +33,6 @@ def family(file):
     """The supervisor, the server and its worker."""
     eventually(lambda: file.exists() and file.read_text().endswith("\n"))
     return [psutil.Process(int(pid)) for pid in file.read_text().split()]
-
-
-def gone(process):
-    try:
-        return not process.is_running() or process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 def test_stopping_ends_the_server_and_its_workers(tmp_path):

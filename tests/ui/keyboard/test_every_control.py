@@ -36,7 +36,7 @@ def test_every_box_and_button_on_every_tab_works_by_keyboard_alone(
     move_home(tmp_path, monkeypatch)
     give_ollama(tmp_path, "registry.ollama.ai/library/smol/135m", gguf.read_bytes())
     personas = [{"name": "Guide", "prompt": "Be kind."}, {"name": "Poet", "prompt": "Rhyme."}]
-    app = start_app(model=[f"llama.cpp:{SMALL}"], feedback=True, personas=personas)
+    app = start_app(model=[f"llama.cpp:{SMALL}"], feedback=True, personas=personas, isolate=False)
     chat = visit(app.url, permissions=["clipboard-read", "clipboard-write"])
     keys = Keys(chat.page, ALIKE)
 

@@ -1,0 +1,60 @@
+"""Why a model's process died, and how long to wait before it is started again."""
+
+import math
+import signal
+import time
+
+from tokendial.engines.process.child import Child
+
+HEALTHY_RUN = 30
+"""Seconds that a process must last for earlier crashes to be forgotten."""
+LONGEST_WAIT = 30
+_SIGNALS = {
+    "SIGKILL": "was killed, as happens when the machine runs out of memory",
+    "SIGTERM": "was told to stop",
+    "SIGBUS": "crashed (bus error), as happens when its file is overwritten while in use",
+    "SIGSEGV": "crashed (segmentation fault)",
+    "SIGILL": "crashed (illegal instruction), as happens with a build for another CPU",
+    "SIGABRT": "aborted",
+}
+
+
+def cause_of(child: Child) -> str:
+    """Call it once the child has ended. Only one that gave up by itself has said why."""
+    child.last_words()  # for the log
+    status, said = child.status, child.last_line.rstrip(".")
+    if status is None:
+        return "The model's process was killed, together with its supervisor."
+    name = signal.Signals(-status).name if -status in set(signal.Signals) else ""
+    how = _SIGNALS.get(name, f"ended with {name or f'status {status}'}")
+    why = f": {said}" if said and name in ("", "SIGABRT") else ""
+    return f"The model's process {how}{why}."
+
+
+class Backoff:
+    """The first crash costs no wait. Each that follows soon doubles it, from two seconds."""
+
+    def __init__(self) -> None:
+        self.clock = time.monotonic
+        self._crashes = 0
+        self._cause = ""
+        self._up_since = math.inf
+        self._until = -math.inf
+
+    def started(self) -> None:
+        self._up_since = self.clock()
+
+    def crashed(self, cause: str) -> None:
+        now = self.clock()
+        earlier = self._crashes if now - self._up_since < HEALTHY_RUN else 0
+        self._until = now + (min(2**earlier, LONGEST_WAIT) if earlier else 0)
+        self._crashes, self._cause, self._up_since = earlier + 1, cause, math.inf
+
+    def refusal(self) -> str | None:
+        """Why the model is not to be started yet."""
+        if (left := self._until - self.clock()) <= 0:
+            return None
+        return (
+            f"{self._cause} It has ended {self._crashes} times in a row. "
+            f"Try again in {math.ceil(left)} s."
+        )

@@ -1,0 +1,141 @@
+"""The app's stand-in for an engine in another process, where a native fault cannot harm it."""
+
+import itertools
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import closing
+from queue import SimpleQueue
+from typing import Any
+
+from tokendial.core.errors import EngineUnavailable, TokendialError
+from tokendial.core.request import Request
+from tokendial.core.tokenizer import Tokenizer
+from tokendial.engines.base import UNLOADED, Engine
+from tokendial.engines.isolation.crashes import cause_of
+from tokendial.engines.isolation.link import Link
+from tokendial.engines.isolation.messages import (
+    Answer,
+    Call,
+    Cancel,
+    Encode,
+    News,
+    Open,
+    Opened,
+    Start,
+)
+from tokendial.engines.options import EngineOptions
+from tokendial.engines.progress import Progress, Report
+from tokendial.engines.stream import Stream
+
+
+class IsolatedEngine(Engine):
+    """It lasts as long as its process. If that dies, `on_crash` is told the cause before any
+    reader is, and whoever wants the model again makes a new one."""
+
+    def __init__(
+        self,
+        kind: str,
+        source: str,
+        options: EngineOptions,
+        report: Report,
+        on_crash: Callable[[Engine, str], None],
+    ) -> None:
+        self._report, self._on_crash = report, on_crash
+        self._numbers = itertools.count(1)
+        self._calls: dict[int, SimpleQueue[Answer | Progress]] = {}
+        self._streams: dict[int, Stream] = {}
+        self._lock = threading.Lock()
+        self._ended: str | None = None
+        """Why no more calls are taken."""
+        self._link = Link(f"{kind}:{source}")
+        self._reader = threading.Thread(target=self._read, name="tokendial-news", daemon=True)
+        self._reader.start()
+        level = logging.getLogger("tokendial").getEffectiveLevel()
+        try:
+            opened: Opened = self._call(Open(kind, source, options, level))
+        except BaseException:
+            self.close()
+            raise
+        self.info = opened.info
+        self.tokenizer = MirroredTokenizer(opened, self._call)
+
+    @property
+    def crash(self) -> str | None:
+        """Why its process died, if it has."""
+        return None if self._ended == UNLOADED else self._ended
+
+    def start(self, request: Request, stream: Stream) -> None:
+        """It waits only until the prompt is prepared, which is when a refusal is known."""
+        self._call(Start(request), stream)
+
+    def close(self) -> None:
+        self._end(UNLOADED)
+        self._link.child.stop()
+        self._reader.join()
+
+    def _call(self, call: Call, stream: Stream | None = None) -> Any:
+        number, said = next(self._numbers), SimpleQueue[Answer | Progress]()
+        with self._lock:
+            if self._ended:
+                raise EngineUnavailable(self._ended)
+            self._calls[number] = said
+            if stream:
+                self._streams[number] = stream
+        try:
+            if stream:
+                stream.on_end(lambda _: self._streams.pop(number, None))
+                stream.on_end(lambda _: said.put(Answer(None)))  # its timeout ends the wait too
+            self._link.send(number, call)
+            if stream:
+                stream.on_cancel(lambda: self._link.send(number, Cancel()))
+            while isinstance(answer := said.get(), Progress):
+                self._report(answer)
+            if isinstance(answer.value, TokendialError):
+                raise answer.value
+            return answer.value
+        finally:
+            del self._calls[number]
+
+    def _read(self) -> None:
+        try:
+            with closing(self._link.news()) as news:
+                for number, item in news:
+                    self._deliver(number, item)
+        finally:
+            if not self._ended and self._end(cause := cause_of(self._link.child)):
+                self._on_crash(self, cause)
+            for said in list(self._calls.values()):
+                said.put(Answer(EngineUnavailable(self._ended)))
+            for stream in list(self._streams.values()):
+                stream.fail(EngineUnavailable(self._ended))
+
+    def _deliver(self, number: int, news: News) -> None:
+        if isinstance(news, Answer | Progress):
+            if said := self._calls.get(number):
+                said.put(news)
+        elif isinstance(news, logging.LogRecord):
+            logging.getLogger(news.name).handle(news)
+        elif stream := self._streams.get(number):
+            if isinstance(news, TokendialError):
+                stream.fail(news)
+            else:
+                stream.put(news)
+
+    def _end(self, reason: str) -> bool:
+        """Take no more calls. Returns whether this is the first reason given."""
+        with self._lock:
+            self._ended = self._ended or reason
+            return self._ended is reason
+
+
+class MirroredTokenizer(Tokenizer):
+    """A copy of the vocabulary. Encoding runs native code, so the model's process does that."""
+
+    def __init__(self, opened: Opened, call: Callable[[Encode], list[int]]) -> None:
+        self.pieces, self.controls, self.added = opened.pieces, opened.controls, opened.added
+        self.bos, self.eos, self.adds_bos = opened.bos, opened.eos, opened.adds_bos
+        self._call = call
+
+    def encode(self, text: str, *, controls: bool) -> list[int]:
+        return self._call(Encode(text, controls))

@@ -1,0 +1,71 @@
+"""What the app and a model's process say to each other. Each message is pickled."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from logging import LogRecord
+
+from tokendial.core.errors import TokendialError
+from tokendial.core.events import Event
+from tokendial.core.request import Request
+from tokendial.engines.base import EngineInfo
+from tokendial.engines.options import EngineOptions
+from tokendial.engines.progress import Progress
+
+KEY_VARIABLE = "_TOKENDIAL_PROCESS_KEY"
+"""Holds the key by which the two know each other."""
+
+
+@dataclass(frozen=True, slots=True)
+class Open:
+    """The first call. Its answer is `Opened`, and `Progress` may come before that."""
+
+    kind: str
+    source: str
+    options: EngineOptions
+    log_level: int
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """Once it is accepted, the answer is `None`. Its events carry the call's number too."""
+
+    request: Request
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    """Sent under the number of the `Start` that it cancels. It has no answer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Encode:
+    """Its answer is a list of token ids."""
+
+    text: str
+    controls: bool
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Opened:
+    """The engine's description, and the attributes of its `Tokenizer`."""
+
+    info: EngineInfo
+    pieces: Sequence[bytes]
+    controls: Mapping[str, int]
+    added: Mapping[str, int]
+    bos: int | None
+    eos: int | None
+    adds_bos: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    """What a call returned, or the `TokendialError` that it raised."""
+
+    value: object
+
+
+Call = Open | Start | Cancel | Encode
+"""From the app, as `(number, call)`."""
+News = Answer | Event | TokendialError | Progress | LogRecord
+"""From the model's process, as `(number, news)`. An error outside an `Answer` ends a stream."""

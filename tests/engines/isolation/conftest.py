@@ -1,0 +1,45 @@
+import contextlib
+import shutil
+
+import pytest
+
+from tokendial.engines.catalog import Catalog
+from tokendial.engines.models.gguf import fetch_gguf
+from tokendial.engines.options import CatalogOptions, EngineOptions
+from tokendial.engines.progress import silent
+
+
+@pytest.fixture(scope="session")
+def converted(tiny_llama, tmp_path_factory):
+    options = EngineOptions(data_dir=tmp_path_factory.mktemp("converted"))
+    return fetch_gguf(f"{tiny_llama}#f32", options, silent)
+
+
+@pytest.fixture
+def gguf(converted, tmp_path):
+    """A file of this test's own, so that its process can be told from any other."""
+    return shutil.copy(converted, tmp_path / "tiny.gguf")
+
+
+@pytest.fixture
+def make(engine_options):
+    with contextlib.ExitStack() as stack:
+
+        def make(*models, shared=False, **options):
+            settings = CatalogOptions(model=list(map(str, models)), **engine_options | options)
+            return stack.enter_context(contextlib.closing(Catalog(settings, shared=shared)))
+
+        yield make
+
+
+@pytest.fixture
+def in_the_child(tmp_path, monkeypatch):
+    """Has each model's process run some code first. It is given our `sys.path`."""
+
+    def run(code):
+        (folder := tmp_path / "site").mkdir()
+        guard = "import sys\nif sys.orig_argv[2:3] == ['-m']:\n"
+        (folder / "sitecustomize.py").write_text(f"{guard}    exec({code!r})\n")
+        monkeypatch.syspath_prepend(folder)
+
+    return run
