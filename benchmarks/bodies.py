@@ -19,8 +19,8 @@ from benchmarks.harness.server import Server, tokendial
 MODEL = "llama.cpp:HuggingFaceTB/SmolLM2-135M-Instruct"
 CHAT, TEXT, PAGE = "/v1/chat/completions", "/v1/completions", "/gradio_api/run/page"
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
-MANY, FEWER = 990_000, 190_000
-"""Just under the limits on values, and on lists and objects."""
+MANY, KEYS = 990_000, 249_000
+"""Just under the limits on values and on keys."""
 compact = partial(json.dumps, separators=(",", ":"))
 
 
@@ -43,12 +43,14 @@ def bodies() -> Iterator[tuple[str, str, object]]:
     def saying(content: object, **more: object) -> object:
         return HELLO | {"messages": [{"role": "user", "content": content, **more}]}
 
-    keys = dict.fromkeys(map(str, range(MANY)), 1)
+    keys = dict.fromkeys(map(str, range(KEYS)), 1)
     yield "Three million numbers as `content`", CHAT, saying([1] * 3_000_000)
     yield "Five million empty objects", CHAT, saying([{}] * 5_000_000)
     yield "Numbers as `content`", CHAT, saying([1] * MANY)
-    yield "Text parts as `content`", CHAT, saying([{"type": "text", "text": "a"}] * FEWER)
+    yield "Text parts as `content`", CHAT, saying([{"type": "text", "text": "a"}] * (KEYS // 2))
     yield "Text full of commas and escapes", CHAT, saying("\\," * 5_000_000)
+    yield "Escapes, and half a pair", CHAT, saying("\\," * 5_000_000 + "\ud800")
+    yield "A million keys", CHAT, HELLO | dict.fromkeys(map(str, range(MANY)), 1)
     yield "Halves of surrogate pairs", CHAT, saying("\ud800" * 2_500_000)
     yield "Numbers as `stop`", CHAT, HELLO | {"stop": [1] * MANY}
     yield "Entries of `logit_bias`", CHAT, HELLO | {"logit_bias": keys}

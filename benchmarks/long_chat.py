@@ -48,6 +48,7 @@ def main() -> None:
         works = {
             "Nothing, for a second": timed(lambda: time.sleep(1)),
             "Open it, from the click until it is drawn": lambda: open_in(page, chat.id),
+            "Fetch it 32 times at once": timed(lambda: fetch_together(owner, chat.id)),
             "List the conversations": timed(lambda: owner("chat.search")),
             "Search it, finding nothing": timed(lambda: owner("chat.search", words="albatross")),
             "Fetch its ratings": timed(lambda: owner("feedback.given", conversation=chat.id)),
@@ -91,6 +92,11 @@ def open_in(page: Page, conversation: str) -> float:
     page.evaluate(STOPWATCH, {"row": row, "reply": OURS.reply})
     page.locator(row).click()
     return float(page.evaluate("drawn"))
+
+
+def fetch_together(owner: PageClient, conversation: str) -> None:
+    with ThreadPoolExecutor(32) as threads:
+        list(threads.map(lambda _: owner("chat.open", conversation=conversation), range(32)))
 
 
 def send(owner: PageClient, conversation: Conversation) -> None:

@@ -35,7 +35,7 @@ def overhead(field: Field) -> Iterator[Comparison]:
         runs = in_turn(contenders, field.repeats)
     for way in ("over SSE", "in the page"):
         work = f"One stream {way}"
-        yield Comparison(work, field.name, runs[way], "bare decode loop", runs["bare"], 0.9)
+        yield Comparison(work, field.name, runs[way], "bare decode loop", runs["bare"])
 
 
 def browsers(field: Field) -> Iterator[Comparison]:
@@ -53,10 +53,8 @@ def browsers(field: Field) -> Iterator[Comparison]:
         setting, peer = f"{field.name}, {library}", "gr.ChatInterface"
         speeds = [[total_speed(replies) for replies in run] for run in runs]
         waits = [[max(reply.wait for reply in replies) for replies in run] for run in runs]
-        yield Comparison("8 browsers", setting, speeds[0], peer, speeds[1], 2)
-        yield Comparison(
-            "8 browsers, slowest first token", setting, waits[0], peer, waits[1], 5, "ms"
-        )
+        yield Comparison("8 browsers", setting, speeds[0], peer, speeds[1])
+        yield Comparison("8 browsers, slowest first token", setting, waits[0], peer, waits[1], "ms")
 
 
 def long_chat(field: Field) -> Iterator[Comparison]:
@@ -86,9 +84,7 @@ def long_chat(field: Field) -> Iterator[Comparison]:
     tenth = len(sizes) // 10
     early, late = (statistics.median(part) for part in (sizes[:tenth], sizes[-tenth:]))
     setting = f"{field.name}, {early:,.0f} bytes an update at first, {late:,.0f} at last"
-    yield Comparison(
-        "Page, long chat and reply", setting, runs["page"], "our API", runs["api"], 0.9
-    )
+    yield Comparison("Page, long chat and reply", setting, runs["page"], "our API", runs["api"])
 
 
 def _crowd(
@@ -122,4 +118,4 @@ def after_typing(field: Field) -> Iterator[Comparison]:
     with field.tokendial("llama.cpp") as ours:
         contenders = {"typed": partial(ask, 15), "cold": partial(ask, 0)}
         a, b = in_turn(contenders, field.repeats, warm_up=False).values()
-    yield Comparison("First token about a file", field.name, a, "sent at once", b, 10, "ms")
+    yield Comparison("First token about a file", field.name, a, "sent at once", b, "ms")

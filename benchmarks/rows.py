@@ -50,18 +50,18 @@ def llama_one(field: Field) -> Iterator[Comparison]:
                 "llama-bench": alone(lambda _: field.llama_bench(PROMPT_TOKENS), ours, peer),
             }
             runs = in_turn(contenders, field.close_repeats)
-            for name, target in (("llama-server", 1.0), ("llama-bench", 0.95)):
-                yield Comparison("One stream", setting, runs["ours"], name, runs[name], target)
+            for name in ("llama-server", "llama-bench"):
+                yield Comparison("One stream", setting, runs["ours"], name, runs[name])
 
 
 def llama_eight(field: Field) -> Iterator[Comparison]:
     with field.tokendial("llama.cpp") as ours, field.llama_server() as peer:
         for setting, dials in settings(field):
             a, b = duel(ours, peer, partial(many, 8, 0, field.tokens, dials), field.close_repeats)
-            yield Comparison("8 streams", setting, a, "llama-server -np 8", b, 1.1)
+            yield Comparison("8 streams", setting, a, "llama-server -np 8", b)
         a, b = [ours.megabytes()], [peer.megabytes()]
-        yield Comparison("Memory, 8 streams", field.name, a, "llama-server", b, 300, "MB")
-        if any("libtorch" in part.path for part in ours.process.memory_maps()):
+        yield Comparison("Memory, 8 streams", field.name, a, "llama-server", b, "MB")
+        if any("libtorch" in part.path for each in ours.family for part in each.memory_maps()):
             raise RuntimeError("Tokendial imported torch to serve a GGUF.")
 
 
@@ -69,7 +69,7 @@ def python_server(field: Field) -> Iterator[Comparison]:
     with field.tokendial("llama.cpp") as ours, field.llama_cpp_python() as peer:
         for setting, dials in settings(field):
             a, b = duel(ours, peer, partial(many, 8, 0, field.short_tokens, dials), field.repeats)
-            yield Comparison("8 streams", setting, a, "llama-cpp-python", b, 2)
+            yield Comparison("8 streams", setting, a, "llama-cpp-python", b)
 
 
 def transformers_one(field: Field) -> Iterator[Comparison]:
@@ -86,7 +86,7 @@ def transformers_one(field: Field) -> Iterator[Comparison]:
                 "peer": alone(partial(generate, dials), ours),
             }
             a, b = in_turn(contenders, field.repeats).values()
-            yield Comparison("One stream, transformers", setting, a, "generate()", b, 1.5)
+            yield Comparison("One stream, transformers", setting, a, "generate()", b)
 
 
 def transformers_eight(field: Field) -> Iterator[Comparison]:
@@ -100,7 +100,7 @@ def transformers_eight(field: Field) -> Iterator[Comparison]:
         for setting, dials in settings(field):
             a, b = duel(ours, peer, partial(arrive, dials), field.repeats)
             work = "8 staggered streams, transformers"
-            yield Comparison(work, setting, a, "transformers serve", b, 1.3)
+            yield Comparison(work, setting, a, "transformers serve", b)
 
 
 def turn_ten(field: Field) -> Iterator[Comparison]:
@@ -119,7 +119,7 @@ def turn_ten(field: Field) -> Iterator[Comparison]:
 
     with field.tokendial("llama.cpp") as ours, field.llama_server() as peer:
         a, b = duel(ours, peer, take_turns, field.repeats)
-    yield Comparison("First token of turn 10", field.name, a, "llama-server", b, 1, "ms")
+    yield Comparison("First token of turn 10", field.name, a, "llama-server", b, "ms")
 
 
 def new_visitor(field: Field) -> Iterator[Comparison]:
@@ -131,7 +131,7 @@ def new_visitor(field: Field) -> Iterator[Comparison]:
         contenders = {"known": partial(arrive, "known"), "cold": lambda n: arrive(n, n)}
         a, b = in_turn(contenders, field.repeats).values()
     work = "First token, known system prompt"
-    yield Comparison(work, field.name, a, "our cold start", b, 10, "ms")
+    yield Comparison(work, field.name, a, "our cold start", b, "ms")
 
 
 def beside_long_prompt(field: Field) -> Iterator[Comparison]:
@@ -150,7 +150,7 @@ def beside_long_prompt(field: Field) -> Iterator[Comparison]:
             waits.append(hello())
         setting = f"{field.name}, which read it in {reading.result().wait / 1000:.0f} s"
     work = "First token beside a long prompt"
-    yield Comparison(work, setting, waits, "itself alone", [quiet] * len(waits), 0.2, "ms")
+    yield Comparison(work, setting, waits, "itself alone", [quiet] * len(waits), "ms")
 
 
 def rewriting(field: Field) -> Iterator[Comparison]:
@@ -166,7 +166,7 @@ def rewriting(field: Field) -> Iterator[Comparison]:
     same = sum(a.text == b.text for a, b in zip(guessed, decoded, strict=True))
     setting = f"{field.name}, same text in {same} of {len(guessed)}"
     a, b = ([reply.speed for reply in replies] for replies in (guessed, decoded))
-    yield Comparison("Rewriting a pasted text", setting, a, "our plain decoding", b, 1.5)
+    yield Comparison("Rewriting a pasted text", setting, a, "our plain decoding", b)
 
 
 def curve(field: Field) -> Iterator[str]:

@@ -1,19 +1,24 @@
 """A crowd on every protocol for a long time: `python -m benchmarks.soak`.
 
+The model's process is killed every minute.
 Exits with 1 if an exchange went wrong, `/health` was slow, or the app did not return to its level.
 """
 
 import argparse
 import asyncio
+import json
 import statistics
 import sys
 import threading
 import time
+import urllib.error
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 
 from benchmarks.crowd.clients import Tally, crowd
 from benchmarks.crowd.protocols import PROTOCOLS
 from benchmarks.harness.server import Server, free_port, tokendial
+from tests.support.processes import model_processes
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import silent
@@ -21,7 +26,7 @@ from tokendial.engines.progress import silent
 SIDES = {"api": "http", "ws": "ws", "duplex": "ws", "tcp": "tcp"}
 SETTLE = 40
 """Seconds. The page keeps a finished reply's frames for 30."""
-SLACK = {"MB": 50, "threads": 4, "descriptors": 4}
+SLACK = {"MB": 50, "processes": 0, "threads": 4, "descriptors": 4}
 
 
 def main() -> int:
@@ -29,6 +34,7 @@ def main() -> int:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--clients", type=int, default=200)
     parser.add_argument("--seconds", type=float, default=600)
+    parser.add_argument("--kill-every", type=float, default=60, help="seconds; inf for never")
     args = parser.parse_args()
 
     ports = {side: free_port() for side in SIDES}
@@ -43,24 +49,45 @@ def main() -> int:
         # Buffers and modules come with first use, so the level is that after one rush.
         asyncio.run(crowd(addresses, args.clients, 5))
         before = level(app, SETTLE)
-        delays, over = [], threading.Event()
-        doctor = threading.Thread(target=watch_health, args=[app, delays, over])
-        doctor.start()
-        try:
-            tally = asyncio.run(crowd(addresses, args.clients, args.seconds))
-        finally:
-            over.set()
-            doctor.join()
+        delays: list[float] = []
+        kills: list[float] = []
+        over = threading.Event()
+        with ThreadPoolExecutor() as threads:
+            doctor = threads.submit(watch_health, app, delays, over)
+            killer = threads.submit(kill_model, app, args.kill_every, args.seconds, kills, over)
+            try:
+                tally = asyncio.run(crowd(addresses, args.clients, args.seconds, kills))
+            finally:
+                over.set()
+        doctor.result()
+        killer.result()
         after = level(app, SETTLE)
     print(f"At start-up: {', '.join(f'{n:.0f} {name}' for name, n in fresh.items())}\n")
+    print(f"The model's process was killed {len(kills)} times.\n")
     return report(tally, delays, before, after)
 
 
 def level(app: Server, pause: float) -> dict[str, float]:
     time.sleep(pause)
-    process = app.process
-    descriptors = process.num_handles() if sys.platform == "win32" else process.num_fds()
-    return {"MB": app.megabytes(), "threads": process.num_threads(), "descriptors": descriptors}
+    family = app.family
+    return {
+        "MB": app.megabytes(),
+        "processes": len(family),
+        "threads": sum(each.num_threads() for each in family),
+        "descriptors": sum(
+            each.num_handles() if sys.platform == "win32" else each.num_fds() for each in family
+        ),
+    }
+
+
+def kill_model(
+    app: Server, every: float, seconds: float, kills: list[float], over: threading.Event
+) -> None:
+    """Not at the very end, so that the crowd starts it again."""
+    while (len(kills) + 1) * every < seconds and not over.wait(every):
+        [process] = model_processes("", app.process)
+        kills.append(time.monotonic())
+        process.kill()
 
 
 def watch_health(app: Server, delays: list[float], over: threading.Event) -> None:
@@ -69,6 +96,9 @@ def watch_health(app: Server, delays: list[float], over: threading.Event) -> Non
         try:
             urllib.request.urlopen(app.url + "/health", timeout=10).close()
             delays.append(time.perf_counter() - started)
+        except urllib.error.HTTPError as refusal:  # it may be starting the model again
+            restarting = json.load(refusal)["status"] == "loading"
+            delays.append(time.perf_counter() - started if restarting else float("inf"))
         except OSError:
             delays.append(float("inf"))
 
@@ -76,8 +106,8 @@ def watch_health(app: Server, delays: list[float], over: threading.Event) -> Non
 def report(
     tally: Tally, delays: list[float], before: dict[str, float], after: dict[str, float]
 ) -> int:
-    outcomes = ("whole", "left", "refused", "fault")
-    print(f"| Protocol | {' | '.join(outcomes)} |\n" + "|---" * 5 + "|")
+    outcomes = ("whole", "left", "refused", "crashed", "fault")
+    print(f"| Protocol | {' | '.join(outcomes)} |\n" + "|---" * 6 + "|")
     for name in (protocol.__name__ for protocol in PROTOCOLS):
         print(f"| {name} | {' | '.join(str(tally.outcomes[name, o]) for o in outcomes)} |")
     print(f"\nReplies that held their own code: {tally.echoes}")

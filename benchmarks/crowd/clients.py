@@ -6,11 +6,11 @@ import re
 import sys
 import time
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass, field
 
-from benchmarks.crowd.protocols import PROTOCOLS, Refused, Visit
+from benchmarks.crowd.protocols import PROTOCOLS, Crashed, Refused, Visit
 
 MANNERS = {"read": 14, "cancel": 2, "drop": 3, "never read": 1}
 TIMEOUT = 300
@@ -27,8 +27,14 @@ class Tally:
     faults: list[str] = field(default_factory=list)
 
 
-async def crowd(addresses: Mapping[str, str], clients: int, seconds: float) -> Tally:
-    """No exchange starts after `seconds`, and each one is waited for."""
+async def crowd(
+    addresses: Mapping[str, str], clients: int, seconds: float, kills: Sequence[float] = ()
+) -> Tally:
+    """No exchange starts after `seconds`, and each one is waited for.
+
+    `kills` gains the time at which the model's process is killed. Only an exchange that was under
+    way then, or began within a second, may be told of a crash.
+    """
     tally, deadline = Tally(), time.monotonic() + seconds
     codes = [f"Z{number}" for number in random.Random(0).sample(range(10**5, 10**6), clients)]
 
@@ -58,14 +64,18 @@ async def crowd(addresses: Mapping[str, str], clients: int, seconds: float) -> T
         await asyncio.sleep(dice.uniform(0, 2))
         while time.monotonic() < deadline:
             (manner,) = dice.choices(list(MANNERS), list(MANNERS.values()))
+            began = time.monotonic()
             try:
                 outcome = await asyncio.wait_for(exchange(number, manner, dice), TIMEOUT)
             except Refused:
                 outcome = "refused"
                 await asyncio.sleep(dice.uniform(1, 10))
             except Exception as error:
-                outcome = "fault"
-                tally.faults.append(f"{protocol}, {manner}: {error!r}")
+                if isinstance(error, Crashed) and kills and kills[-1] > began - 1:
+                    outcome = "crashed"
+                else:
+                    outcome = "fault"
+                    tally.faults.append(f"{protocol}, {manner}: {error!r}")
                 await asyncio.sleep(1)
             tally.outcomes[protocol, outcome] += 1
 

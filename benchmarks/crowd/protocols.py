@@ -24,6 +24,10 @@ class Refused(Exception):
     pass
 
 
+class Crashed(Exception):
+    """The app said that the model's process was killed."""
+
+
 @dataclass(frozen=True)
 class Visit:
     addresses: Mapping[str, str]
@@ -155,7 +159,10 @@ async def _events(response: httpx.Response) -> Pieces:
         raise _refusal(json.loads(await response.aread())["error"]["message"])
     async for line in response.aiter_lines():
         if line.startswith("data:"):
-            yield line.removeprefix("data:").strip()
+            data = line.removeprefix("data:").strip()
+            if data.startswith("{") and isinstance(error := json.loads(data).get("error"), dict):
+                raise _refusal(error["message"])
+            yield data
 
 
 def _unless_error(piece: str) -> str:
@@ -166,4 +173,6 @@ def _unless_error(piece: str) -> str:
 
 def _refusal(message: str) -> Exception:
     """Under a crowd, the only right reason to refuse is a limit, named by its flag."""
+    if "model's process was killed" in message:
+        return Crashed(message)
     return Refused(message) if "(--max-" in message else RuntimeError(message)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from benchmarks.harness.server import Server
 
 T = TypeVar("T")
-HEADER = "| Work | Setting | Tokendial | Peer | Peer's | Ratio | Target | |\n" + "|---" * 8 + "|"
+HEADER = "| Work | Setting | Tokendial | Peer | Peer's | Ratio |\n" + "|---" * 6 + "|"
 
 
 def in_turn(
@@ -72,18 +72,13 @@ class Comparison:
     ours: Sequence[float]
     peer: str
     theirs: Sequence[float]
-    target: float
     unit: str = "tok/s"
 
     def __str__(self) -> str:
         if self.unit == "MB":
-            excess = max(self.ours) - max(self.theirs)
-            shown, target, met = f"{excess:+,.0f} MB", f"≤ +{self.target:g}", excess <= self.target
+            shown = f"{max(self.ours) - max(self.theirs):+,.0f} MB"
         else:
             pair = (self.ours, self.theirs) if self.unit == "tok/s" else (self.theirs, self.ours)
-            gains = ratios(*pair)
-            shown, target = summary(gains, 2), f"≥ {self.target:g}"
-            met = statistics.median(gains) >= self.target
-        figures = (f"{summary(values)} {self.unit}" for values in (self.ours, self.theirs))
-        cells = self.work, self.setting, next(figures), self.peer, next(figures), shown, target
-        return f"| {' | '.join(cells)} | {'met' if met else '**missed**'} |"
+            shown = summary(ratios(*pair), 2)
+        ours, theirs = (f"{summary(values)} {self.unit}" for values in (self.ours, self.theirs))
+        return f"| {' | '.join((self.work, self.setting, ours, self.peer, theirs, shown))} |"

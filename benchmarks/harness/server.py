@@ -32,17 +32,22 @@ class Server:
     def url(self) -> str:
         return f"http://127.0.0.1:{self.port}"
 
+    @property
+    def family(self) -> list[psutil.Process]:
+        """It, and all that it has started."""
+        return [self.process, *self.process.children(recursive=True)]
+
     def megabytes(self) -> float:
-        return self.process.memory_info().rss / 1e6
+        return sum(process.memory_info().rss for process in self.family) / 1e6
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
         """An idle server may poll, which would slow whoever is being measured."""
-        self.process.suspend()
-        try:
+        with contextlib.ExitStack() as pauses:
+            for process in self.family:
+                process.suspend()
+                pauses.callback(process.resume)
             yield
-        finally:
-            self.process.resume()
 
 
 def free_port() -> int:
