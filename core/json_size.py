@@ -7,22 +7,32 @@ document's bytes is not enough to keep the app answering.
 from tokendial.core.errors import InvalidRequest
 
 MAX_VALUES = 1_000_000
+MAX_KEYS = 250_000
 VALUES_A_CONTAINER = 5
 
 
-def require_modest(text: str, values: int = MAX_VALUES) -> None:
+def require_modest(text: str, values: int = MAX_VALUES, *, keys: int = MAX_KEYS) -> None:
     """Raises `InvalidRequest`. Text that is not JSON may pass, and is the parser's to refuse."""
-    if _fits(text, values):  # most documents pass even with their strings' commas counted
+    if not _excess(text, values, keys):  # most pass even with their strings' commas counted
         return
     bare = text.replace("\\\\", "").replace('\\"', "")
-    # A value and its key have four quotes at most.
-    if bare.count('"') > 4 * values or not _fits("".join(bare.split('"')[::2]), values):
-        raise InvalidRequest(
-            f"JSON may hold {values:,} values, and {values // VALUES_A_CONTAINER:,} lists and "
-            "objects. This holds more."
-        )
+    if bare.count('"') > 4 * values:  # a value and its key have four quotes at most
+        raise _too_many(values)
+    if excess := _excess("".join(bare.split('"')[::2]), values, keys):
+        raise excess
 
 
-def _fits(text: str, values: int) -> bool:
+def _excess(text: str, values: int, keys: int) -> InvalidRequest | None:
     containers = text.count("[") + text.count("{")
-    return text.count(",") < values and containers <= values // VALUES_A_CONTAINER
+    if text.count(",") >= values or containers > values // VALUES_A_CONTAINER:
+        return _too_many(values)
+    if text.count(":") > keys:
+        return InvalidRequest(f"JSON may hold {keys:,} keys. This holds more.")
+    return None
+
+
+def _too_many(values: int) -> InvalidRequest:
+    return InvalidRequest(
+        f"JSON may hold {values:,} values, and {values // VALUES_A_CONTAINER:,} lists and "
+        "objects. This holds more."
+    )

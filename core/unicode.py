@@ -11,10 +11,9 @@ from typing import Any, TypeVar, cast
 
 T = TypeVar("T")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_ESCAPE = re.compile(
-    r"(\\(?<!\\\\)(?:\\\\)*+)"  # an odd number of backslashes
-    r"(?:(u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F][0-9a-fA-F]{2})"
-)
+_ESCAPE = re.compile(r"\\u[dD](?:([89abAB]..\\u[dD][c-fC-F]..)|[89a-fA-F][0-9a-fA-F]{2})")
+_BACKSLASH = "\ud800"
+"""Stands for an escaped one, in text that has no surrogate left."""
 
 
 def well_formed(value: T) -> T:
@@ -33,7 +32,12 @@ def well_formed(value: T) -> T:
 
 def well_formed_json(text: str) -> str:
     """JSON text that spells no half. An escaped backslash and a whole pair stay."""
-    return _ESCAPE.sub(lambda found: found[1] + (found[2] or "ufffd"), well_formed(text))
+    text = well_formed(text)
+    if not _ESCAPE.search(text):
+        return text
+    hidden = text.replace("\\\\", _BACKSLASH)
+    mended = _ESCAPE.sub(lambda found: found[0] if found[1] else "\\ufffd", hidden)
+    return mended.replace(_BACKSLASH, "\\\\")
 
 
 def clean_fields(frozen: Any, *names: str) -> None:

@@ -84,6 +84,7 @@ def test_few_errors_are_built_for_many_faults(dials):
         (CHAT, lambda: HELLO | {"unknown": [{}] * 200_000}, "200,000 lists and objects"),
         (CHAT, lambda: HELLO | {"chat_template_kwargs": {"a": [1] * 100_001}}, "100,000 values"),
         (CHAT, lambda: HELLO | {"logit_bias": dict.fromkeys(range(1025), 1)}, "at most 1024"),
+        (CHAT, lambda: HELLO | dict.fromkeys(range(250_000), 1), "250,000 keys"),
         ("/v1/completions", lambda: {"prompt": ["a"] * 4096}, "4,096 replies"),
         ("/llm", lambda: {"content": "<AI>" * 10_001}, "10,000 turns"),
         ("/gradio_api/run/page", lambda: {"data": [1] * 100_001}, "100,000 values"),

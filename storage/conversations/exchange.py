@@ -14,7 +14,7 @@ from pydantic_core import from_json
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
-from tokendial.core.json_size import require_modest
+from tokendial.core.json_size import MAX_VALUES, require_modest
 from tokendial.core.unicode import well_formed_json
 from tokendial.core.validation import Items, validate
 from tokendial.storage.conversations.inert_markdown import escaped, inert
@@ -122,7 +122,7 @@ def read(data: bytes, name: str) -> Imported:
     imported, messages = Imported(), 0
     text = read_saved_text(data, name, imported.notices.append)
     try:
-        require_modest(text)
+        require_modest(text, keys=MAX_VALUES)  # nearly every value of an export has one
         documents = list(islice(_documents(text), MAX_MESSAGES + 1))
         if len(documents) > MAX_MESSAGES:
             raise InvalidRequest(_TOO_MANY)

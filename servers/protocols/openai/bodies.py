@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
+    AfterValidator,
     AliasChoices,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
+    GetPydanticSchema,
     StrictInt,
     ValidationError,
     ValidatorFunctionWrapHandler,
@@ -92,6 +94,14 @@ class RefusalPart(_Object):
     text: str = Field(alias="refusal")
 
 
+PartText = Annotated[
+    str,
+    GetPydanticSchema(lambda _, schema_of: schema_of(TextPart | RefusalPart)),
+    AfterValidator(lambda part: part.text),
+]
+"""Only a part's text is kept: as a model, it takes twenty times the bytes that it came in."""
+
+
 class FunctionCall(_Object):
     name: str
     arguments: str = ""
@@ -107,7 +117,7 @@ class PastCall(_Object):
 class Turn(_Object):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[
-        str | Items[TextPart | RefusalPart],
+        str | Items[PartText],
         _one_of("text, or a list of text parts. Images, audio and files are not supported"),
     ] = ""
     name: str | None = None
@@ -124,8 +134,7 @@ class Turn(_Object):
             calls.append(ToolCall(f"call_{place}", legacy.name, legacy.arguments))
         if "content" not in self.model_fields_set and self.role not in ("assistant", "function"):
             raise InvalidRequest(f"messages.{place} has no content.", f"messages.{place}.content")
-        parts = [self.content] if isinstance(self.content, str) else [p.text for p in self.content]
-        text = "\n".join(parts)
+        text = self.content if isinstance(self.content, str) else "\n".join(self.content)
         match self.role:
             case "assistant":
                 thought = self.reasoning_content

@@ -10,6 +10,8 @@ import pytest
 from tests.storage.conversations.test_paging import talk
 from tests.support.page_client import PageClient, Refused
 from tokendial.storage.conversations import exchange
+from tokendial.storage.conversations.tree import Node
+from tokendial.ui.chat import views
 
 
 @pytest.fixture
@@ -28,6 +30,18 @@ def stored(browser, conversation):
 
 def texts(view):
     return [message["text"] for message in view["messages"]]
+
+
+def test_many_opens_of_a_long_chat_at_once_each_read_only_its_end(browser, local, monkeypatch):
+    chat, built, make = stored(browser, talk(4000)), [], Node.__init__
+    monkeypatch.setattr(Node, "__init__", lambda *a, **fields: built.append(make(*a, **fields)))
+    drawn, render = [], views.render_blocks
+    monkeypatch.setattr(views, "render_blocks", lambda text: drawn.append(text) or render(text))
+    with ThreadPoolExecutor(32) as threads:
+        opened = list(threads.map(lambda _: browser("chat.open", **chat), range(32)))
+    assert {texts(view)[-1] for view in opened} == {"3999"}
+    assert len(drawn) == 32 * 40  # an answer and a thought for each of twenty replies
+    assert len(built) <= 32 * 41
 
 
 def test_a_long_chat_opens_at_its_end_and_is_read_upwards(browser):
