@@ -7,15 +7,16 @@ import statistics
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from benchmarks.harness import prompts
 from benchmarks.harness.client import Timed, chat, together, total_speed
-from benchmarks.harness.contest import Comparison, alone, duel, in_turn, ratios, summary
+from benchmarks.harness.contest import Comparison, alone, contest, duel, in_turn, ratios, summary
 from benchmarks.harness.field import Field
 from benchmarks.harness.server import Server
-from benchmarks.peers.libraries import PROMPT_TOKENS, Generate
+from benchmarks.peers.libraries import Generate
 
 Dials = dict[str, Any]
 DIALS = {"temperature": 0.8, "top_p": 0.95}
@@ -41,28 +42,50 @@ def many(count: int, gap: float, tokens: int, dials: Dials, server: Server, roun
     return total_speed(_whole(together(server, chats, gap, max_tokens=tokens, **dials), tokens))
 
 
-def llama_one(field: Field) -> Iterator[Comparison]:
-    with field.tokendial("llama.cpp") as ours, field.llama_server(slots=1) as peer:
-        for setting, dials in settings(field):
-            contenders = {
-                "ours": alone(partial(one, field.tokens, dials, ours), peer),
-                "llama-server": alone(partial(one, field.tokens, dials, peer), ours),
-                "llama-bench": alone(lambda _: field.llama_bench(PROMPT_TOKENS), ours, peer),
-            }
-            runs = in_turn(contenders, field.close_repeats)
-            for name in ("llama-server", "llama-bench"):
-                yield Comparison("One stream", setting, runs["ours"], name, runs[name])
-
-
-def llama_eight(field: Field) -> Iterator[Comparison]:
-    with field.tokendial("llama.cpp") as ours, field.llama_server() as peer:
-        for setting, dials in settings(field):
-            a, b = duel(ours, peer, partial(many, 8, 0, field.tokens, dials), field.close_repeats)
-            yield Comparison("8 streams", setting, a, "llama-server -np 8", b)
-        a, b = [ours.megabytes()], [peer.megabytes()]
-        yield Comparison("Memory, 8 streams", field.name, a, "llama-server", b, "MB")
+def short_streams(field: Field) -> Iterator[Comparison]:
+    with (
+        field.tokendial("llama.cpp") as ours,
+        field.llama_server_with() as usual,
+        field.llama_server() as tuned,
+    ):
+        servers = {"ours": ours, "llama-server": usual, "llama-server, tuned": tuned}
+        loads = {
+            "One short stream": partial(one, field.tokens, SAMPLING),
+            "8 short streams": partial(many, 8, 0, field.short_tokens, SAMPLING),
+        }
+        for work, load in loads.items():
+            runs = contest(servers, load, field.close_repeats)
+            for peer in list(servers)[1:]:
+                yield Comparison(work, field.name, runs["ours"], peer, runs[peer])
+        a, b = [ours.megabytes()], [tuned.megabytes()]
+        yield Comparison("Memory", field.name, a, "llama-server, tuned", b, "MB")
         if any("libtorch" in part.path for each in ours.family for part in each.memory_maps()):
             raise RuntimeError("Tokendial imported torch to serve a GGUF.")
+
+
+def depth(field: Field) -> Iterator[Comparison]:
+    """The round that warms up reads the conversation. Guessing ahead would flatter ours."""
+    document = prompts.prose(1950, "depth")
+
+    def go_on(server: Server, round: int) -> float:
+        messages = [{"role": "user", "content": f"{document} Write story {round} about this."}]
+        tokens = field.short_tokens // 2
+        return _whole([chat(server, messages, max_tokens=tokens, **SAMPLING)], tokens)[0].speed
+
+    ours = partial(field.tokendial, "llama.cpp", "--no-speculate")
+    with ExitStack() as running:
+        starters = {
+            "ours": ours,
+            "ours, flash attention on": partial(ours, "--flash-attention", "on"),
+            "ours, flash attention off": partial(ours, "--flash-attention", "off"),
+            "llama-server": field.llama_server_with,
+            "llama-server, tuned, flash attention on": partial(field.llama_server, 1, "on"),
+            "llama-server, tuned, flash attention off": partial(field.llama_server, 1, "off"),
+        }
+        servers = {name: running.enter_context(start()) for name, start in starters.items()}
+        runs = contest(servers, go_on, field.close_repeats)
+    for peer in list(servers)[1:]:
+        yield Comparison("Decoding at a depth of 2,000", field.name, runs["ours"], peer, runs[peer])
 
 
 def python_server(field: Field) -> Iterator[Comparison]:

@@ -14,8 +14,8 @@ from tokendial.engines.machine import usable_cores
 MODELS = ["HuggingFaceTB/SmolLM2-135M-Instruct", "HuggingFaceTB/SmolLM2-360M-Instruct"]
 ROWS = {
     "overhead": page_rows.overhead,
-    "one": rows.llama_one,
-    "eight": rows.llama_eight,
+    "short": rows.short_streams,
+    "depth": rows.depth,
     "python-server": rows.python_server,
     "transformers-one": rows.transformers_one,
     "transformers-eight": rows.transformers_eight,

@@ -38,15 +38,21 @@ def alone(measure: Callable[[int], T], *idle: Server) -> Callable[[int], T]:
     return run
 
 
+def contest(
+    servers: Mapping[str, Server], measure: Callable[[Server, int], T], repeats: int
+) -> dict[str, list[T]]:
+    """The same work on each server, in turn."""
+    contenders = {
+        name: alone(partial(measure, server), *(s for s in servers.values() if s is not server))
+        for name, server in servers.items()
+    }
+    return in_turn(contenders, repeats)
+
+
 def duel(
     ours: Server, peer: Server, measure: Callable[[Server, int], T], repeats: int
 ) -> tuple[list[T], list[T]]:
-    """The same work on two servers, in turn."""
-    contenders = {
-        "ours": alone(partial(measure, ours), peer),
-        "peer": alone(partial(measure, peer), ours),
-    }
-    runs = in_turn(contenders, repeats)
+    runs = contest({"ours": ours, "peer": peer}, measure, repeats)
     return runs["ours"], runs["peer"]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import subprocess
 import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
@@ -52,17 +51,15 @@ class Field:
         model = f"{engine}:{self.model}"
         return tokendial("--model", model, "--threads", self.threads, *dtype, *flags)
 
-    def llama_server(self, slots: int = 8) -> Running:
-        command = [self._program("llama-server"), "-m", self.gguf, "-t", self.threads]
-        cache = ["-np", slots, "-c", CONTEXT * min(slots, 8), "--no-kv-unified"]
-        best = ["--cache-ram", 0, "--load-mode", "none"]  # each slot keeps its own prompt
-        return serving([*command, *cache, *best], "/health", ignore_eos=True, min_p=0)
+    def llama_server(self, slots: int = 8, flash_attention: str = "auto") -> Running:
+        """Tuned: each slot keeps its own prompt, in a cache of its own."""
+        cache = ["-np", slots, "-c", CONTEXT * min(slots, 8), "--no-kv-unified", "--cache-ram", 0]
+        return self.llama_server_with(*cache, "--load-mode", "none", "-fa", flash_attention)
 
-    def llama_bench(self, depth: int) -> float:
-        command = [self._program("llama-bench"), "-m", self.gguf, "-t", self.threads, "-o", "json"]
-        work = ["--load-mode", "none", "-p", 0, "-n", self.tokens, "-d", depth, "-r", 1]
-        output = subprocess.run([*map(str, command + work)], capture_output=True, check=True)
-        return json.loads(output.stdout)[0]["avg_ts"]
+    def llama_server_with(self, *flags: object) -> Running:
+        """Its defaults, but for the threads and these."""
+        command = [self._program("llama-server"), "-m", self.gguf, "-t", self.threads, *flags]
+        return serving(command, "/health", ignore_eos=True, min_p=0)
 
     def llama_cpp_python(self) -> Running:
         command = [sys.executable, "-m", "llama_cpp.server", "--model", self.gguf]

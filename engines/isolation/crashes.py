@@ -9,26 +9,23 @@ from tokendial.engines.process.child import Child
 HEALTHY_RUN = 30
 """Seconds that a process must last for earlier crashes to be forgotten."""
 LONGEST_WAIT = 30
-_SIGNALS = {
-    "SIGKILL": "was killed, as happens when the machine runs out of memory",
-    "SIGTERM": "was told to stop",
-    "SIGBUS": "crashed (bus error), as happens when its file is overwritten while in use",
-    "SIGSEGV": "crashed (segmentation fault)",
-    "SIGILL": "crashed (illegal instruction), as happens with a build for another CPU",
-    "SIGABRT": "aborted",
+_CAUSES = {
+    "SIGKILL": "The model's process was killed, as happens when memory runs out.",
+    "SIGBUS": "The model's process crashed, as happens when its file is overwritten while in use.",
+    "SIGILL": "The model's process crashed, as happens with a build for another CPU.",
+    "SIGSEGV": "The model's process crashed with a segmentation fault.",
 }
 
 
 def cause_of(child: Child) -> str:
     """Call it once the child has ended. Only one that gave up by itself has said why."""
     child.last_words()  # for the log
-    status, said = child.status, child.last_line.rstrip(".")
-    if status is None:
-        return "The model's process was killed, together with its supervisor."
+    if (status := child.status) is None:  # its supervisor was killed too
+        return _CAUSES["SIGKILL"]
     name = signal.Signals(-status).name if -status in set(signal.Signals) else ""
-    how = _SIGNALS.get(name, f"ended with {name or f'status {status}'}")
-    why = f": {said}" if said and name in ("", "SIGABRT") else ""
-    return f"The model's process {how}{why}."
+    if name in ("", "SIGABRT") and (said := child.last_line.rstrip(".")):
+        return f"The model's process aborted: {said}."
+    return _CAUSES.get(name, f"The model's process ended ({name or status}).")
 
 
 class Backoff:
@@ -54,7 +51,5 @@ class Backoff:
         """Why the model is not to be started yet."""
         if (left := self._until - self.clock()) <= 0:
             return None
-        return (
-            f"{self._cause} It has ended {self._crashes} times in a row. "
-            f"Try again in {math.ceil(left)} s."
-        )
+        wait = f"It has ended {self._crashes} times in a row. Try again in {math.ceil(left)} s."
+        return f"{self._cause} {wait}"

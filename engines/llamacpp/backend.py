@@ -30,16 +30,15 @@ class LlamaBackend(Backend):
     """Slots are llama.cpp's sequences. They share one pool of cells, so a copy costs nothing."""
 
     grain = 64  # on a CPU, flash attention takes twice as long for each token of a smaller piece
+    pooled = True
 
     def __init__(
         self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
     ) -> None:
         handle = model.handle
-        self.rewinds = not (
-            llama_cpp.llama_model_is_recurrent(handle) or llama_cpp.llama_model_is_hybrid(handle)
-        )
+        self.rewinds = not _has_state(model)
         self._window = llama_cpp.llama_model_n_swa(handle)
-        plain = self.rewinds and not self._window and options.dtype != "float32"
+        plain = self.pooled and sees_everything(model) and _may_flash(options)
         regroups = plain and 1 < options.parallel < MAX_SLOTS and not libllama.uses_gpu(options)
         if regroups:  # which takes a sequence of its own
             plan = replace(plan, slots=min(plan.slots, MAX_SLOTS - 1))
@@ -47,6 +46,10 @@ class LlamaBackend(Backend):
         self.batch = batch_size(model, options)
         self._pass_cost = _pass_cost(model, options)
         params = context_params(options, plan.capacity, plan.slots + regroups, self.batch)
+        if not self.pooled:
+            params.kv_unified = False
+            params.n_ctx = plan.slots * math.ceil(plan.context / 256) * 256  # as it pads a lane
+            params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
         context = llama_cpp.llama_init_from_model(model.handle, params)
         if not context:
             raise ModelError(
@@ -148,9 +151,25 @@ def context_params(options: EngineOptions, cells: int, slots: int, batch: int) -
     params.kv_unified = True  # without it, copying part of a sequence aborts the process
     params.swa_full = False  # a layer with a sliding window holds one window for each slot
     params.no_perf = True
-    if options.dtype == "float32":  # flash attention rounds the cache to 16 bits
+    if not _may_flash(options):
         params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
     return params
+
+
+def sees_everything(model: GgufModel) -> bool:
+    """Whether every layer attends to all tokens, with no sliding window or recurrent state."""
+    return not (_has_state(model) or llama_cpp.llama_model_n_swa(model.handle))
+
+
+def _has_state(model: GgufModel) -> bool:
+    checks = llama_cpp.llama_model_is_recurrent, llama_cpp.llama_model_is_hybrid
+    return any(check(model.handle) for check in checks)
+
+
+def _may_flash(options: EngineOptions) -> bool:
+    """It rounds the cache to 16 bits, so float32 goes without it unless it is asked for."""
+    setting = options.flash_attention
+    return setting == "on" or (setting == "auto" and options.dtype != "float32")
 
 
 @lru_cache(maxsize=64)

@@ -11,8 +11,10 @@ import llama_cpp
 from tokendial.core.errors import ModelError
 from tokendial.engines import libllama
 from tokendial.engines.base import Engine
+from tokendial.engines.llamacpp.attention import wants_lanes
 from tokendial.engines.llamacpp.backend import LlamaBackend
 from tokendial.engines.llamacpp.cache_cost import cache_cost
+from tokendial.engines.llamacpp.lanes import LanesBackend
 from tokendial.engines.llamacpp.model import GgufModel
 from tokendial.engines.llamacpp.tokenizer import GgufTokenizer
 from tokendial.engines.local import huge_pages
@@ -40,7 +42,8 @@ def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
     if huge:
         placement["load_mode"] = llama_cpp.LLAMA_LOAD_MODE_NONE
     model = GgufModel(path, **placement)
-    backend = LlamaBackend(model, plan, options, weights + cost.of(plan.capacity, plan.slots))
+    kind = LanesBackend if wants_lanes(model, plan, options, report) else LlamaBackend
+    backend = kind(model, plan, options, weights + cost.of(plan.capacity, plan.slots))
     if huge:
         huge_pages.gather()
     return LocalEngine(f"llama.cpp:{source}", backend, tokenizer, card, options)

@@ -5,13 +5,12 @@ and attention waits for memory at every one. It has no call to move cells, but a
 saved, removed and restored takes the free ones in order.
 """
 
-import ctypes
 from collections.abc import Sequence
 from typing import Any
 
 import llama_cpp
 
-from tokendial.core.errors import GenerationError
+from tokendial.engines.llamacpp import sequences
 from tokendial.engines.local.backend import Chunk
 
 RUN = 16
@@ -38,20 +37,13 @@ class Regrouper:
             starts = ends
         self._scattered_from = starts
 
-    def _lift(self, slot: int, start: int) -> ctypes.Array[ctypes.c_uint8]:
+    def _lift(self, slot: int, start: int) -> sequences.Saved:
         """Take a slot's last tokens out of the cache."""
-        self._hand_over(slot, self._spare, start)
-        size: int = llama_cpp.llama_state_seq_get_size(self._context, self._spare)
-        tail = (ctypes.c_uint8 * size)()
-        llama_cpp.llama_state_seq_get_data(self._context, tail, size, self._spare)
+        sequences.hand_over(self._context, slot, self._spare, start)
+        tail = sequences.read(self._context, self._spare)
         llama_cpp.llama_memory_seq_rm(self._cache, self._spare, -1, -1)
         return tail
 
-    def _lay(self, slot: int, tail: ctypes.Array[ctypes.c_uint8]) -> None:
-        if not llama_cpp.llama_state_seq_set_data(self._context, tail, len(tail), self._spare):
-            raise GenerationError("llama.cpp could not rearrange its cache.")
-        self._hand_over(self._spare, slot, 0)
-
-    def _hand_over(self, source: int, target: int, start: int) -> None:
-        llama_cpp.llama_memory_seq_cp(self._cache, source, target, start, -1)
-        llama_cpp.llama_memory_seq_rm(self._cache, source, start, -1)
+    def _lay(self, slot: int, tail: sequences.Saved) -> None:
+        sequences.write(self._context, self._spare, tail)
+        sequences.hand_over(self._context, self._spare, slot)

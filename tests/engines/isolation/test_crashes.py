@@ -32,9 +32,9 @@ def endless(catalog, model=None):
 @pytest.mark.parametrize(
     ("fault", "cause"),
     [
-        ("SIGKILL", "runs out of memory"),
+        ("SIGKILL", "memory runs out"),
         pytest.param("SIGSEGV", "segmentation fault", marks=pytest.mark.slow),
-        pytest.param("SIGUSR1", "ended with SIGUSR1", marks=pytest.mark.slow),
+        pytest.param("SIGUSR1", r"ended \(SIGUSR1\)", marks=pytest.mark.slow),
     ],
 )
 def test_live_replies_fail_with_the_cause_and_the_next_request_works(

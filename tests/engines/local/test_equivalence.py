@@ -15,20 +15,26 @@ GREEDY = Sampling(temperature=0, max_tokens=12)
 PROMPTS = ["The capital of France is", "def fibonacci(n):", "你好，世界 🌍", "1, 2, 3,"]
 
 
+ISOLATED = {
+    "isolated_llama": {"model": [f"llama.cpp:{SMALL}#f32"]},
+    "isolated_lanes": {"model": [f"llama.cpp:{SMALL}#f32"], "flash_attention": "off"},
+    "isolated_transformers": {"model": [f"transformers:{SMALL}"]},
+}
+
+
 @pytest.fixture(
     scope="module",
     params=[
         "exact_llama",
         "exact_transformers",
-        pytest.param(f"llama.cpp:{SMALL}#f32", id="isolated_llama", marks=pytest.mark.slow),
-        pytest.param(f"transformers:{SMALL}", id="isolated_transformers", marks=pytest.mark.slow),
+        *(pytest.param(name, marks=pytest.mark.slow) for name in ISOLATED),
     ],
 )
 def exact_engine(request, engine_options):
-    if ":" not in request.param:
+    if request.param not in ISOLATED:
         yield request.getfixturevalue(request.param)
         return
-    options = CatalogOptions(model=[request.param], dtype="float32", **engine_options)
+    options = CatalogOptions(dtype="float32", **ISOLATED[request.param], **engine_options)
     with closing(Catalog(options)) as catalog:
         assert isinstance(catalog.load(), IsolatedEngine)
         yield catalog.load()

@@ -41,7 +41,7 @@ def test_many_opens_of_a_long_chat_at_once_each_read_only_its_end(browser, local
         opened = list(threads.map(lambda _: browser("chat.open", **chat), range(32)))
     assert {texts(view)[-1] for view in opened} == {"3999"}
     assert len(drawn) == 32 * 40  # an answer and a thought for each of twenty replies
-    assert len(built) <= 32 * 41
+    assert 32 * 40 <= len(built) <= 32 * 41
 
 
 def test_a_long_chat_opens_at_its_end_and_is_read_upwards(browser):

@@ -1,0 +1,67 @@
+"""The backend without flash attention, in which each slot has a whole context to itself.
+
+Plain attention reads every cell up to the last one in use, whoever it belongs to. In one shared
+pool, each token would pay for all cached conversations. llama.cpp calls a lane a stream.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import accumulate, takewhile
+
+import numpy as np
+
+from tokendial.core.events import Logits
+from tokendial.engines.llamacpp import sequences
+from tokendial.engines.llamacpp.backend import LlamaBackend
+from tokendial.engines.llamacpp.model import GgufModel
+from tokendial.engines.local.backend import Chunk
+from tokendial.engines.local.cache_plan import MAX_SLOTS, CachePlan
+from tokendial.engines.options import EngineOptions
+
+
+class LanesBackend(LlamaBackend):
+    grain = 16
+    pooled = False
+
+    def __init__(
+        self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
+    ) -> None:
+        lanes = min(plan.capacity // plan.context, MAX_SLOTS)
+        plan = replace(plan, slots=lanes, capacity=lanes * plan.context)
+        super().__init__(model, plan, options, memory)
+        self._lanes = list(range(lanes))
+        """By slot."""
+
+    def evaluate(self, chunks: Sequence[Chunk]) -> Logits:
+        """llama.cpp reads the weights once for neighbouring lanes, if they come in their order."""
+        self._gather([chunk.slot for chunk in takewhile(lambda c: len(c.tokens) == 1, chunks)])
+        placed = [replace(chunk, slot=self._lanes[chunk.slot]) for chunk in chunks]
+        ordered = sorted(placed, key=lambda chunk: (len(chunk.tokens) > 1, chunk.slot))
+        rows = self._decode(ordered)
+        if ordered == placed:
+            return rows
+        ends = accumulate(chunk.outputs for chunk in ordered)
+        own = {c.slot: rows[end - c.outputs : end] for c, end in zip(ordered, ends, strict=True)}
+        return np.concatenate([own[chunk.slot] for chunk in placed])
+
+    def trim(self, slot: int, length: int) -> int:
+        return super().trim(self._lanes[slot], length)
+
+    def copy(self, source: int, target: int, length: int) -> None:
+        saved = sequences.read(self._context, self._lanes[source])
+        sequences.write(self._context, self._lanes[target], saved)
+        self.trim(target, length)
+
+    def _gather(self, slots: list[int]) -> None:
+        """Move as few of these slots as it takes to make them neighbours."""
+        taken = {self._lanes[slot] for slot in slots}
+        if not taken or max(taken) - min(taken) < len(taken):
+            return
+        firsts = range(len(self._lanes) - len(taken) + 1)
+        runs = (set(range(first, first + len(taken))) for first in firsts)
+        wanted = max(runs, key=lambda run: len(run & taken))
+        for here, there in zip(taken - wanted, wanted - taken, strict=True):
+            mine, theirs = (sequences.read(self._context, lane) for lane in (here, there))
+            sequences.write(self._context, there, mine)
+            sequences.write(self._context, here, theirs)
+            self._lanes = [{here: there, there: here}.get(lane, lane) for lane in self._lanes]
