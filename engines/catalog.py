@@ -30,10 +30,11 @@ from tokendial.engines.base import Engine
 from tokendial.engines.host_paths import without_host_paths
 from tokendial.engines.isolation.crashes import Backoff
 from tokendial.engines.isolation.engine import IsolatedEngine
+from tokendial.engines.isolation.messages import Open
 from tokendial.engines.machine import on_zerogpu
 from tokendial.engines.models import inventory
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
-from tokendial.engines.options import CatalogOptions
+from tokendial.engines.options import CatalogOptions, EngineOptions
 from tokendial.engines.per_model import PerModel
 from tokendial.engines.progress import Progress, Report, silent
 from tokendial.engines.stream import Stream, submit
@@ -301,10 +302,11 @@ class Catalog:
                 self._entries.setdefault(beside.id, beside)
 
     def _open(self, entry: _Entry, report: Report) -> Engine:
-        registry.fetch(entry.kind, *self.per_model.resolve(entry.kind, entry.source), report)
+        source, options = self.per_model.resolve(entry.kind, entry.source)
+        fetched = registry.fetch(entry.kind, source, options, report)
         # One model at a time takes memory, or each would count the same bytes as free.
         with contextlib.nullcontext() if "://" in entry.source else self._taking_memory:
-            engine = self._open_within_limit(entry, report)
+            engine = self._open_within_limit(entry, source, fetched, options, report)
             engine.info = replace(engine.info, id=entry.id)
             with self._lock:
                 crash = engine.crash if isinstance(engine, IsolatedEngine) else None
@@ -315,17 +317,24 @@ class Catalog:
         engine.close()
         raise EngineUnavailable(crash or "The model is no longer offered.")
 
-    def _open_within_limit(self, entry: _Entry, report: Report) -> Engine:
+    def _open_within_limit(
+        self,
+        entry: _Entry,
+        source: str,
+        fetched: Path | None,
+        options: EngineOptions,
+        report: Report,
+    ) -> Engine:
+        limit = options.memory_limit
         while True:
-            source, options = self.per_model.resolve(entry.kind, entry.source)
-            if options.memory_limit:
+            if limit:
                 taken = sum(e.engine.info.memory for e in self._all() if e.engine)
-                room = ByteSize(max(options.memory_limit - taken, 1))
+                room = ByteSize(max(limit - taken, 1))
                 options = options.model_copy(update={"memory_limit": room})
             try:
-                if self._isolates(entry):
-                    on_crash = partial(self._crashed, entry)
-                    return IsolatedEngine(entry.kind, source, options, report, on_crash)
+                if fetched and self._isolates(entry):
+                    model = Open(entry.kind, source, fetched, options)
+                    return IsolatedEngine(model, report, partial(self._crashed, entry))
                 return registry.load(entry.kind, source, options, report)
             except NotEnoughMemory as error:
                 if not self._make_room(entry, error.lacking):

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal
 
 from tokendial.core.errors import (
@@ -136,16 +136,17 @@ def best_engine(source: str) -> str:
     return next((name for name in names if not engine_kinds()[name].obstacle()), names[0])
 
 
-def fetch(name: str, source: str, options: EngineOptions, report: Report) -> None:
+def fetch(name: str, source: str, options: EngineOptions, report: Report) -> Path | None:
     """Do the downloading and converting that `load` would otherwise begin with."""
     with _using(name, source):
-        if fetcher := FETCHERS.get(name):
-            fetcher(source, options, report)
+        fetcher = FETCHERS.get(name)
+        return fetcher(source, options, report) if fetcher else None
 
 
-def load(name: str, source: str, options: EngineOptions, report: Report) -> Engine:
+def load(name: str, source: str, options: EngineOptions, report: Report, **more: Path) -> Engine:
+    """A `LOCAL` engine also takes what `fetch` gave, as `fetched`. It then asks no hub."""
     with _using(name, source) as kind:
-        engine: Engine = pkgutil.resolve_name(kind.opener)(source, options, report)
+        engine: Engine = pkgutil.resolve_name(kind.opener)(source, options, report, **more)
     return engine
 
 

@@ -24,7 +24,6 @@ from tokendial.engines.isolation.messages import (
     Opened,
     Start,
 )
-from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 from tokendial.engines.stream import Stream
 
@@ -34,12 +33,7 @@ class IsolatedEngine(Engine):
     reader is, and whoever wants the model again makes a new one."""
 
     def __init__(
-        self,
-        kind: str,
-        source: str,
-        options: EngineOptions,
-        report: Report,
-        on_crash: Callable[[Engine, str], None],
+        self, model: Open, report: Report, on_crash: Callable[[Engine, str], None]
     ) -> None:
         self._report, self._on_crash = report, on_crash
         self._numbers = itertools.count(1)
@@ -48,12 +42,11 @@ class IsolatedEngine(Engine):
         self._lock = threading.Lock()
         self._ended: str | None = None
         """Why no more calls are taken."""
-        self._link = Link(f"{kind}:{source}")
+        self._link = Link(f"{model.kind}:{model.source}")
         self._reader = threading.Thread(target=self._read, name="tokendial-news", daemon=True)
         self._reader.start()
-        level = logging.getLogger("tokendial").getEffectiveLevel()
         try:
-            opened: Opened = self._call(Open(kind, source, options, level))
+            opened: Opened = self._call(model)
         except BaseException:
             self.close()
             raise

@@ -1,8 +1,9 @@
 """What the app and a model's process say to each other. Each message is pickled."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from logging import LogRecord
+from dataclasses import dataclass, field
+from logging import LogRecord, getLogger
+from pathlib import Path
 
 from tokendial.core.errors import TokendialError
 from tokendial.core.events import Event
@@ -21,8 +22,9 @@ class Open:
 
     kind: str
     source: str
+    fetched: Path
     options: EngineOptions
-    log_level: int
+    log_level: int = field(default_factory=getLogger("tokendial").getEffectiveLevel)
 
 
 @dataclass(frozen=True, slots=True)

@@ -100,7 +100,9 @@ class ModelServer:
         logging.getLogger("tokendial").setLevel(call.log_level)
         logging.captureWarnings(True)
         report = partial(self._send, number)
-        self._engine = registry.load(call.kind, call.source, call.options, report)
+        self._engine = registry.load(
+            call.kind, call.source, call.options, report, fetched=call.fetched
+        )
         gc.freeze()  # or each full collection walks all of torch, and the replies wait
         tokenizer = self._engine.tokenizer
         assert tokenizer

@@ -26,8 +26,10 @@ from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 
 
-def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
-    path = fetch_gguf(source, options, report)
+def open_model(
+    source: str, options: EngineOptions, report: Report, fetched: Path | None = None
+) -> Engine:
+    path = fetched or fetch_gguf(source, options, report)
     report(Progress("Loading"))
     header = GgufModel(path, vocab_only=True)
     tokenizer = GgufTokenizer(header)

@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models.convert import lora
@@ -11,7 +12,7 @@ from tokendial.engines.models.hub.repository import on_disk
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 
-Fetch = Callable[[str, EngineOptions, Report], object]
+Fetch = Callable[[str, EngineOptions, Report], Path]
 FETCHERS: Mapping[str, Fetch] = {
     "llama.cpp": fetch_gguf,
     "transformers": fetch_model,

@@ -1,5 +1,7 @@
 """Opens `transformers:SOURCE`."""
 
+from pathlib import Path
+
 from tokendial.engines.base import Engine
 from tokendial.engines.local.engine import LocalEngine
 from tokendial.engines.models.fetch import fetch_model
@@ -8,8 +10,10 @@ from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 
 
-def open_model(source: str, options: EngineOptions, report: Report) -> Engine:
-    folder = fetch_model(source, options, report)
+def open_model(
+    source: str, options: EngineOptions, report: Report, fetched: Path | None = None
+) -> Engine:
+    folder = fetched or fetch_model(source, options, report)
     report(Progress("Loading"))
     card = read_card(folder, source)
     tokenizer = FolderTokenizer(folder, trust_remote_code=source in options.trust_remote_code)

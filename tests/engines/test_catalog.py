@@ -17,11 +17,14 @@ BRIEF = Request("Hello", Sampling(max_tokens=1))
 
 
 @pytest.fixture
-def make(engine_options):
+def make(engine_options, request):
+    """A process takes a second to start, so only the slow tests give each model its own."""
+    is_slow = bool(request.node.get_closest_marker("slow"))
     with contextlib.ExitStack() as stack:
 
         def make(*models, shared=False, **options):
-            settings = CatalogOptions(model=models or [SMALL], **{**engine_options, **options})
+            usual = engine_options | {"isolate": is_slow}
+            settings = CatalogOptions(model=models or [SMALL], **usual | options)
             return stack.enter_context(contextlib.closing(Catalog(settings, shared=shared)))
 
         yield make

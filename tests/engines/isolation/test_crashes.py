@@ -70,6 +70,7 @@ def test_a_vocabulary_with_two_equal_tokens_aborts_only_its_own_process(make, gg
     assert catalog.listing().state == "failed"
 
 
+@pytest.mark.slow
 def test_a_mapped_file_that_is_overwritten_is_named_and_then_read_afresh(make, gguf, in_the_child):
     in_the_child(MAPPED)
     catalog, whole = make(gguf), gguf.read_bytes()
@@ -81,6 +82,7 @@ def test_a_mapped_file_that_is_overwritten_is_named_and_then_read_afresh(make, g
     assert catalog.stream(None, BRIEF).reply().finish.reason == "length"
 
 
+@pytest.mark.slow
 def test_a_process_that_cannot_begin_says_why(make, gguf, in_the_child):
     in_the_child("sys.modules['numpy'] = None")
     with pytest.raises(ModelError, match=r"(?s)did not start.*numpy"):

@@ -12,6 +12,7 @@ import pytest
 
 from tests.support.app import eventually
 from tests.support.processes import gone, model_processes
+from tests.support.stand_in_hub import StandInHub
 from tokendial.core import (
     ContextOverflow,
     GenerationTimeout,
@@ -89,6 +90,7 @@ def test_unloading_ends_the_process_and_leaves_nothing_of_it_here(make, gguf):
     assert catalog.listing().state == "idle"
 
 
+@pytest.mark.slow
 def test_its_progress_and_its_log_reach_the_app(make, gguf, caplog):
     steps = []
     with caplog.at_level(logging.DEBUG, "tokendial"):
@@ -98,10 +100,19 @@ def test_its_progress_and_its_log_reach_the_app(make, gguf, caplog):
     assert {record.process for record in told} == {model_processes(gguf)[0].pid}
 
 
+@pytest.mark.slow
 def test_a_model_that_is_refused_leaves_no_process(make, gguf):
     with pytest.raises(ModelError, match="--prompt-format"):
         make(gguf, prompt_format="no such format").load()
     assert not model_processes(gguf)
+
+
+@pytest.mark.slow
+def test_only_the_app_speaks_to_the_hub(make, gguf, in_the_child, tmp_path, monkeypatch):
+    in_the_child("sys.modules['huggingface_hub'] = None")
+    with StandInHub.in_use(tmp_path / "cache", monkeypatch) as hub:
+        hub.publish("acme/m-GGUF", {"m-Q8_0.gguf": gguf.read_bytes()})
+        assert make("acme/m-GGUF").load().generate("The", max_tokens=1).finish
 
 
 def test_it_can_be_turned_off(make, gguf):

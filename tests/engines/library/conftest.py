@@ -22,6 +22,7 @@ def start(tmp_path, tiny_gguf):  # noqa: F811
 
         def start(*, shared=False, **settings):
             usual = {"model": [str(tiny_gguf)], "data_dir": tmp_path / "data", "threads": 1}
+            usual["isolate"] = False  # a process takes a second to start, and these load often
             catalog = Catalog(CatalogOptions(**usual | settings), shared=shared)
             return Library(stack.enter_context(closing(catalog)))
 

@@ -210,7 +210,7 @@ def test_per_model_knows_a_path_however_it_is_written_and_warns_of_a_typo(
 
 
 def test_a_model_that_is_writing_is_not_unloaded(start):
-    library = start(isolate=False)
+    library = start()
     model = library.catalog.default
     with models_paused(), library.catalog.stream(model, Request("a", Sampling(max_tokens=2))):
         with pytest.raises(Busy, match="writing a reply"):
