@@ -109,7 +109,7 @@ def test_a_model_that_is_refused_leaves_no_process(make, gguf):
 
 @pytest.mark.slow
 def test_only_the_app_speaks_to_the_hub(make, gguf, in_the_child, tmp_path, monkeypatch):
-    in_the_child("sys.modules['huggingface_hub'] = None")
+    in_the_child("import os; os.environ['HF_HUB_OFFLINE'] = '1'")
     with StandInHub.in_use(tmp_path / "cache", monkeypatch) as hub:
         hub.publish("acme/m-GGUF", {"m-Q8_0.gguf": gguf.read_bytes()})
         assert make("acme/m-GGUF").load().generate("The", max_tokens=1).finish
