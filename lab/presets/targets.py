@@ -48,7 +48,7 @@ def _vllm(dials: Sampling) -> Copy:
         lacks,
         _true(
             {
-                ORDER: _order_matters(dials),
+                ORDER: order_matters(dials),
                 BAD_WORDS: dials.banned_words,
                 PENALTY_RANGE: max(abs(dials.presence_penalty), abs(dials.frequency_penalty)) > 2,
                 SEED: dials.seed is not None,
@@ -70,7 +70,7 @@ def _ollama(dials: Sampling) -> Copy:
         _json({"options": values}),
         "A field for a request to /api/chat. In a Modelfile, each option is a PARAMETER line.",
         lacks,
-        _true({ORDER_VARIES: _order_matters(dials), SEED: dials.seed is not None}),
+        _true({ORDER_VARIES: order_matters(dials), SEED: dials.seed is not None}),
     )
 
 
@@ -111,9 +111,7 @@ def _generation_config(dials: Sampling) -> Copy:
         _json({"do_sample": dials.temperature > 0, **values}),
         "Keys to add to the model's generation_config.json, for transformers.",
         lacks,
-        _true(
-            {ORDER: _order_matters(dials), STOP_STRINGS: dials.stop, SHORT: not dials.max_tokens}
-        ),
+        _true({ORDER: order_matters(dials), STOP_STRINGS: dials.stop, SHORT: not dials.max_tokens}),
     )
 
 
@@ -136,7 +134,7 @@ def _translate(
     return values, [name for name in wanted if name not in names]
 
 
-def _order_matters(dials: Sampling) -> bool:
+def order_matters(dials: Sampling) -> bool:
     return dials.temperature not in (0, 1) and bool((CUTS - {"top_k"}) & dials.active().keys())
 
 

@@ -1,4 +1,4 @@
-"""Conversations as files. Out: Markdown and our JSON. In: our JSON, and OpenAI's `messages`."""
+"""Conversations as files. Out: Markdown and our JSON. In: our JSON, and other programs'."""
 
 import json
 import re
@@ -17,7 +17,9 @@ from tokendial.core.files import read_saved_text
 from tokendial.core.json_size import MAX_VALUES, require_modest
 from tokendial.core.unicode import well_formed_json
 from tokendial.core.validation import Items, validate
+from tokendial.storage.conversations.foreign import Chat, conversation_of
 from tokendial.storage.conversations.inert_markdown import escaped, inert
+from tokendial.storage.conversations.other_apps import chat_in, chats_in_lines
 from tokendial.storage.conversations.tree import Conversation, Id, Node, title_from
 
 FORMAT = 1
@@ -26,7 +28,7 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 _TOO_MANY = (
     f"A file may hold {MAX_CONVERSATIONS:,} conversations and {MAX_MESSAGES:,} messages. Split it."
 )
-_SHAPES = "Import Tokendial's JSON, or OpenAI messages as JSON or JSON Lines."
+_SHAPES = "Import OpenAI messages, or the JSON of Tokendial, ChatGPT, Open WebUI or llama.cpp."
 
 
 class _Exported(BaseModel):
@@ -119,6 +121,8 @@ def read(data: bytes, name: str) -> Imported:
     """The conversations in a file, each with a new id. Raises `InvalidRequest`."""
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB.")
+    if data.startswith(b"PK\3\4"):
+        raise InvalidRequest(f"{name} is a ZIP archive. Unpack it, and import the JSON in it.")
     imported, messages = Imported(), 0
     text = read_saved_text(data, name, imported.notices.append)
     try:
@@ -127,11 +131,14 @@ def read(data: bytes, name: str) -> Imported:
         if len(documents) > MAX_MESSAGES:
             raise InvalidRequest(_TOO_MANY)
         for number, entry in enumerate(_entries(documents), 1):
-            messages += len(entry.messages if isinstance(entry, _Exported) else entry)
+            messages += len(entry.messages if isinstance(entry, _Exported) else entry.turns)
             if number > MAX_CONVERSATIONS or messages > MAX_MESSAGES:
                 raise InvalidRequest(_TOO_MANY)
-            ours = isinstance(entry, _Exported)
-            conversation = _ours(entry) if ours else _openai(entry, number, imported)
+            if isinstance(entry, _Exported):
+                conversation = _ours(entry)
+            else:
+                conversation, left_out = conversation_of(entry, number)
+                imported.left_out += left_out
             if conversation.nodes:
                 imported.conversations.append(conversation)
     except InvalidRequest as error:
@@ -157,10 +164,9 @@ def _documents(text: str) -> Iterator[Any]:
             raise InvalidRequest("Its JSON is nested too deeply, or holds a huge number.") from None
 
 
-def _entries(documents: list[Any], nested: bool = False) -> Iterator[Any]:
-    """Each conversation: an `_Exported`, or a list of OpenAI messages."""
-    if documents and isinstance(documents[0], dict) and "role" in documents[0]:
-        yield documents
+def _entries(documents: list[Any], nested: bool = False) -> Iterator[_Exported | Chat]:
+    if chats := chats_in_lines(documents):
+        yield from chats
         return
     for document in documents:
         match document:
@@ -168,12 +174,12 @@ def _entries(documents: list[Any], nested: bool = False) -> Iterator[Any]:
                 raise InvalidRequest(f"This Tokendial reads format {FORMAT} only. Upgrade it.")
             case {"tokendial": _, "conversations": list(entries)}:
                 yield from map(_validated, entries)
-            case {"messages": list(messages)} | {"body": {"messages": list(messages)}}:
-                yield messages
             case list() if not nested:
                 yield from _entries(document, nested=True)
             case list():
-                yield document
+                yield from chats_in_lines(document) or [Chat.linear(document)]
+            case _ if chat := chat_in(document):
+                yield chat
             case _:
                 raise InvalidRequest(f"It has no list of messages. {_SHAPES}")
 
@@ -198,42 +204,3 @@ def _ours(entry: _Exported) -> Conversation:
     if date := entry.updated:
         conversation.updated = max(date.replace(tzinfo=date.tzinfo or UTC).timestamp(), 0)
     return conversation
-
-
-def _openai(messages: list[Any], number: int, imported: Imported) -> Conversation:
-    conversation = Conversation()
-    for position, message in enumerate(messages, 1):
-        place = f"Message {position} of conversation {number}"
-        if not isinstance(message, dict) or "role" not in message:
-            raise InvalidRequest(f"{place} has no role.")
-        role = str(message["role"]).strip().lower()
-        if role in ("tool", "function"):
-            imported.left_out += 1
-            continue
-        calls = bool(message.get("tool_calls") or message.get("function_call"))
-        if "content" not in message and not calls:
-            raise InvalidRequest(f"{place} has no content.")
-        text, others = _text_of(message.get("content"), place)
-        imported.left_out += others + calls
-        if role in ("system", "developer"):
-            conversation.system = "\n\n".join(filter(None, (conversation.system, text)))
-        elif role not in ("user", "assistant"):
-            raise InvalidRequest(
-                f"{place} has the role {role!r:.30}. Use system, user or assistant."
-            )
-        elif text:
-            reasoning = message.get("reasoning_content") or ""
-            fields = {"role": role, "content": text, "reasoning": reasoning}
-            conversation.add(validate(Node, {"parent": conversation.head, **fields}))
-    return conversation
-
-
-def _text_of(content: object, place: str) -> tuple[str, int]:
-    """A message's text, and how many of its parts are something else."""
-    if content is None or isinstance(content, str):
-        return content or "", 0
-    if not isinstance(content, list):
-        raise InvalidRequest(f"{place} has content that is neither text nor a list of parts.")
-    parts = [part.get("text") if isinstance(part, dict) else part for part in content]
-    texts = [part for part in parts if isinstance(part, str)]
-    return "\n".join(texts), len(parts) - len(texts)

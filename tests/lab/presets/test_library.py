@@ -25,7 +25,7 @@ def test_bare_dials_are_named_after_their_file():
         (b'{"presets": []}', "holds no presets"),
         (b'{"version": 2, "presets": {}}', "newer Tokendial"),
         (b'{"presets": {"A": {"top_p": 3}}}', "preset 'A': top_p"),
-        (b'{"temp": 1}', "Did you mean"),
+        (b'{"temprature": 1}', "Did you mean 'temperature'"),
     ],
 )
 def test_a_wrong_file_says_where(data, message):

@@ -3,9 +3,11 @@
 import json
 from contextlib import closing
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.storage.conversations.test_other_apps import SAVED
 from tests.storage.conversations.test_store import branched
 from tokendial.core.errors import InvalidRequest
 from tokendial.storage.conversations import exchange
@@ -63,10 +65,20 @@ def test_any_value_in_any_place(text, data):
 
 
 def test_each_awkward_value_in_each_place():
-    for document in map(json.loads, (OURS, THEIRS)):
+    check_each_place(OURS, THEIRS)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("program", SAVED)
+def test_each_awkward_value_in_each_place_of_another_programs_file(program):
+    check_each_place(json.dumps(SAVED[program]), more=(None, [], {}, [[]], True))
+
+
+def check_each_place(*texts, more=()):
+    for document in map(json.loads, texts):
         for container, key in list(places(document)):
             original = container[key]
-            for value in (*AWKWARD, *NESTED):
+            for value in (*AWKWARD, *NESTED, *more):
                 container[key] = value
                 check(json.dumps(document).encode())
             container[key] = original

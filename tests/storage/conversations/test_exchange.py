@@ -156,6 +156,7 @@ def ours(*messages):
         ('[{"role": "robot", "content": "a"}]', "role 'robot'"),
         ('[{"role": "user", "text": "a"}]', "Message 1 of conversation 1 has no content"),
         ('[{"role": "user", "content": 5}]', "neither text nor"),
+        ("PK\3\4", "ZIP archive"),
         ("[" * 100_000, "nested too deeply"),
         ('{"tokendial": 2}', "Upgrade"),
         (ours({"id": "a" * 8, "parent": "a" * 8, "role": "user"}), "before its parent"),

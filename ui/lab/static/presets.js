@@ -82,7 +82,7 @@ function manage(readDials) {
     try {
       const { presets, notices } = await call("presets.read", { name: file.name, data: await readFile(file) });
       addPresets(presets);
-      fill(problem, notices.map((notice) => t(notice)));
+      fill(problem, notices.map((notice) => t(notice)).join(" "));
     } catch (error) {
       fill(problem, error.message);
     }
@@ -104,7 +104,7 @@ function manage(readDials) {
   openDialog(t("Your presets"),
     h("p", describe(moved(readDials())) || t("No dial is on")),
     h(".lab-inline", name, h("button.btn.primary", { onclick: save }, t("Save"))), list, problem,
-    h(".lab-inline", fileButton(t("Import"), ".json", load), exporter),
+    h(".lab-inline", fileButton(t("Import"), ".json,.yaml,.yml", load), exporter),
     h("p.lab-note", saved.lasts ? t("They are kept in this browser.") : t("This browser blocks storage here. Export them to keep them.")));
 }
 
