@@ -49,7 +49,7 @@ class ChatPage:
         self.conversations = self.view.locator(".td-conversation [data-id]")
         self.toasts = self.view.locator(".td-toast")
         self.system = self.view.locator("#td-system textarea")
-        self.chips = self.view.locator(".td-composer .td-chip")
+        self.chips = self.view.locator(".td-composer .td-chip-name")
         self.dialog = self.view.locator("dialog[open]")
 
     def ready(self):

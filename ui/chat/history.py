@@ -1,7 +1,5 @@
 """What the sidebar and the transcript's buttons ask of the store."""
 
-import base64
-import binascii
 import json
 import re
 import threading
@@ -12,7 +10,6 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.files import read_saved_text
 from tokendial.core.validation import Items
 from tokendial.storage.conversations import exchange
 from tokendial.storage.conversations.duplicates import stored_twins
@@ -21,7 +18,7 @@ from tokendial.storage.conversations.paging import MAX_COUNT, USUAL_COUNT, Page
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Conversation, Id, title_from
 from tokendial.ui.chat.trash import Trash
-from tokendial.ui.chat.turn import MAX_TEXT
+from tokendial.ui.chat.uploads import File
 from tokendial.ui.chat.views import conversation_view
 from tokendial.ui.rpc import Call, Json, Rpc
 from tokendial.ui.setup import Setup
@@ -78,17 +75,6 @@ class _Export(BaseModel):
     format: Literal["markdown", "json"] = "json"
 
 
-class _File(BaseModel):
-    name: str = Field(max_length=255)
-    data: str
-
-    def content(self) -> bytes:
-        try:
-            return base64.b64decode(self.data, validate=True)
-        except (binascii.Error, ValueError):
-            raise InvalidRequest(f"{self.name} did not arrive whole. Try again.") from None
-
-
 class History:
     def __init__(self, store: Store, rpc: Rpc) -> None:
         self._store, self._rpc, self._trash = store, rpc, Trash()
@@ -106,7 +92,6 @@ class History:
             self.prompt,
             self.export,
             self.import_file,
-            self.attach,
             self.strays,
             self.adopt,
         ):
@@ -187,7 +172,7 @@ class History:
         return [{"name": f"{stem}.json", "text": exchange.to_json([conversation])}]
 
     def import_file(self, call: Call) -> Json:
-        file = call.parse(_File)
+        file = call.parse(File)
         imported = exchange.read(file.content(), file.name)
         found = imported.conversations
         with self._importing:
@@ -201,16 +186,6 @@ class History:
             "left_out": imported.left_out,
             "notices": imported.notices,
         }
-
-    def attach(self, call: Call) -> Json:
-        file = call.parse(_File)
-        notices: list[str] = []
-        text = read_saved_text(file.content(), file.name, notices.append)
-        if not text.strip():
-            raise InvalidRequest(f"{file.name} is empty.")
-        if len(text) > MAX_TEXT:
-            raise InvalidRequest(f"{file.name} is longer than {MAX_TEXT:,} characters.")
-        return {"name": file.name, "text": text, "notices": notices}
 
     def strays(self, call: Call) -> int:
         return self._store.strays(call.owner) if call.visitor.local else 0

@@ -5,6 +5,7 @@ from functools import partial
 import gradio as gr
 
 from tokendial.ui import assets
+from tokendial.ui.chat.attachments import Attachments
 from tokendial.ui.chat.history import History
 from tokendial.ui.chat.reading import Reader
 from tokendial.ui.chat.turn import reply
@@ -24,5 +25,6 @@ def build(options: PageOptions) -> None:
 
 def register(context: PageContext) -> None:
     History(context.store, context.rpc)
+    Attachments(context)
     Reader(context)
     context.rpc.stream("chat.reply", partial(reply, context), topic="conversation")

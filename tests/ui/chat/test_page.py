@@ -139,7 +139,7 @@ def test_keys_respect_composition_and_files_attach(chat):
     upload(chat, ".td-composer", "photo.png", b"\x89PNG\r\n\x1a\n\0\0\0\xff")
     expect(chat.view.locator(".td-toast")).to_contain_text("photo.png is not")
     upload(chat, ".td-composer", "notes.txt", "第一\r\nsecond".encode("utf-16"))
-    expect(chat.view.locator(".td-composer .td-chip")).to_have_text("notes.txt")
+    expect(chat.chips).to_have_text("notes.txt")
     chat.send("Read it.<wait>")
     expect(chat.answer).to_contain_text("Read it.")
     assert "第一\nsecond" in parrot.requests[-1].messages[-1].content
@@ -158,7 +158,7 @@ def test_each_of_several_files_is_attached_or_refused_and_every_remark_is_shown(
     chat.view.locator(".td-composer input[type=file]").set_input_files(
         [{"name": name, "mimeType": "text/plain", "buffer": data} for name, data in files.items()]
     )
-    expect(chat.view.locator(".td-composer .td-chip")).to_have_text(["menu.txt", "notes.txt"])
+    expect(chat.chips).to_have_text(["menu.txt", "notes.txt"])
     remarks = chat.view.locator(".td-toast").inner_text()
     assert "menu.txt was read as Windows-1252" in remarks
     assert "photo.png is not" in remarks

@@ -132,7 +132,11 @@ def model_settings(chat, keys, opener):
 
 def composer(chat, keys):
     chat.reply_to(lambda: keys.press(chat.page.locator(".td-example").first))
-    keys.upload(chat.button("Attach a text file"), "notes.txt", "Cats purr.")
+    keys.upload(chat.button("Attach a file"), "notes.txt", "Cats purr.")
+    keys.press(chat.button("Show notes.txt"))
+    expect(chat.dialog).to_contain_text("Cats purr.")
+    keys.press(chat.dialog.get_by_role("button", name="Copy"))
+    keys.press(chat.dialog.get_by_role("button", name="Close"))
     keys.press(chat.button("Remove notes.txt"))
     expect(chat.chips).to_have_count(0)
     for pressed in ("true", "false"):

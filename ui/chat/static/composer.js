@@ -1,20 +1,21 @@
 // Where the visitor types: the text, attached files, send and stop, and the context meter.
 import { raiseContext } from "../../models/static/larger-context.js";
-import { fill, h, icon, iconButton, isEnter, readFile, toast, undoable } from "../../static/dom.js";
+import { fill, h, iconButton, isEnter, readFile, toast, undoable } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
+import { draftChip, readingChip } from "./attachments.js";
 import { chat } from "./chat.js";
 import { draftChanged } from "./read-ahead.js";
 
-const MAX_ATTACHMENT_BYTES = 2_000_000;
 const MAX_ATTACHMENTS = 8;
 const TOUCH = matchMedia("(pointer: coarse)");
 
 export class Composer {
   #attachments = [];
+  #reading = new Set();
   #larger = null;
   #wasNew = false;
   #chips = h(".td-chips");
@@ -24,7 +25,7 @@ export class Composer {
   #stop = iconButton("stop", t("Stop"), () => chat.stop(), { "data-main": true });
   input = h("textarea", { rows: 1, dir: "auto", "aria-label": t("Message"), value: kept.get("draft") ?? saved.get("draft") });
   tools = h(".td-composer-tools",
-    iconButton("attach", t("Attach a text file"), () => this.#picker.click()), this.#picker);
+    iconButton("attach", t("Attach a file"), () => this.#picker.click()), this.#picker);
   #box = h(".td-composer", this.#chips, this.input,
     h(".td-composer-row", this.tools, contextMeter(), this.#send, this.#stop));
   element = h(".td-column.td-compose", this.#error, this.#box);
@@ -45,6 +46,9 @@ export class Composer {
     this.#box.ondragover = (event) => event.preventDefault();
     this.#box.ondrop = (event) => this.#takeFiles(event, event.dataTransfer);
     this.input.onpaste = (event) => this.#takeFiles(event, event.clipboardData);
+    const recount = () => [...this.#chips.children].forEach((chip) => chip.recount?.());
+    models.on("change", recount);
+    settings.on("model", recount);
     chat.on("busy", () => this.#busyChanged());
     chat.on("opened", () => fill(this.#error));
     chat.on("failed", (message) => this.#fail(message));
@@ -67,7 +71,7 @@ export class Composer {
 
   #changed() {
     kept.set("draft", this.input.value);
-    this.#send.disabled = !this.input.value.trim() && !this.#attachments.length;
+    this.#send.disabled = this.#reading.size > 0 || (!this.input.value.trim() && !this.#attachments.length);
     this.#grow();
     draftChanged(this.input.value, this.#attachments);
   }
@@ -129,16 +133,22 @@ export class Composer {
     this.#picker.value = "";
     const remarks = [];
     for (const file of files) {
+      const waiting = this.#chips.appendChild(readingChip(file.name));
+      this.#reading.add(waiting);
+      this.#changed();
       try {
         const limit = { name: file.name, limit: MAX_ATTACHMENTS };
         if (this.#attachments.length >= MAX_ATTACHMENTS) throw new Error(t("{name} was left out: a message can have {limit} files.", limit));
-        const data = await readFile(file, MAX_ATTACHMENT_BYTES);
+        const data = await readFile(file);
         const { notices, ...attachment } = await chat.ask("attach", { name: file.name, data });
         remarks.push(...notices.map((notice) => t(notice)));
         this.#setAttachments([...this.#attachments, attachment]);
       } catch (error) {
         remarks.push(error.message);
       }
+      this.#reading.delete(waiting);
+      waiting.remove();
+      this.#changed();
     }
     if (saved.lasts && !kept.lasts("attachments")) remarks.push(t("These files are too large to outlast a reload of the page."));
     if (remarks.length) toast(remarks.join(" "));
@@ -151,8 +161,8 @@ export class Composer {
       this.focus();
       undoable(t("{name} was removed.", file), () => this.#setAttachments([...this.#attachments, file]));
     };
-    fill(this.#chips, attachments.map((file) => h("span.td-chip", icon("file"), h("span", file.name),
-      iconButton("close", t("Remove {name}", file), without(file)))));
+    fill(this.#chips, attachments.map((file) => draftChip(file,
+      iconButton("close", t("Remove {name}", file), without(file)))), [...this.#reading]);
     this.#changed();
   }
 }

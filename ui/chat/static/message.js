@@ -4,6 +4,7 @@ import { isUsable } from "../../models/static/engines.js";
 import { attempt, copy, fill, h, icon, iconButton, isEnter } from "../../static/dom.js";
 import { models } from "../../static/models.js";
 import { t, tError } from "../../static/text.js";
+import { sentChip } from "./attachments.js";
 import { chat } from "./chat.js";
 import { Prose } from "./prose.js";
 import { showPrompt } from "./provenance.js";
@@ -26,8 +27,8 @@ export function canBranch({ reply }) {
   return Boolean(model) && isUsable(model) && !model.info?.why_not.reply_start;
 }
 
-export function bubble({ text, attachments = [] }) {
-  const files = attachments.map((file) => h("span.td-chip", icon("file"), h("span", file.name ?? file)));
+export function bubble({ id, text, attachments = [] }) {
+  const files = attachments.map((file, index) => sentChip(file, id, index));
   return [files.length > 0 && h(".td-chips", files), text && h(".td-bubble", { dir: "auto" }, text)];
 }
 
@@ -76,7 +77,7 @@ class Question {
       event.preventDefault();
     };
     area.oninput();
-    fill(this.element, h(".td-editor", bubble({ attachments }), area, h(".td-dialog-actions",
+    fill(this.element, h(".td-editor", bubble({ id, attachments }), area, h(".td-dialog-actions",
       h("button.btn", { onclick: cancel }, t("Cancel")), send)));
     return area;
   }
