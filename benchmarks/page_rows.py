@@ -33,9 +33,9 @@ def overhead(field: Field) -> Iterator[Comparison]:
             "in the page": lambda n: _crowd(browser, ours, OURS, 1, field.tokens, n)[0].speed,
         }
         runs = in_turn(contenders, field.repeats)
-    for way in ("over SSE", "in the page"):
-        work = f"One stream {way}"
-        yield Comparison(work, field.name, runs[way], "bare decode loop", runs["bare"])
+    api, page = runs["over SSE"], runs["in the page"]
+    yield Comparison("One stream over SSE", field.name, api, "bare decode loop", runs["bare"])
+    yield Comparison("One stream in the page", field.name, page, "our API", api)
 
 
 def browsers(field: Field) -> Iterator[Comparison]:

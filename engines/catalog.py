@@ -28,7 +28,7 @@ from tokendial.engines import registry
 from tokendial.engines.admission import Admission
 from tokendial.engines.base import Engine
 from tokendial.engines.host_paths import without_host_paths
-from tokendial.engines.isolation.crashes import Backoff
+from tokendial.engines.isolation.crashes import Backoff, Crashed
 from tokendial.engines.isolation.engine import IsolatedEngine
 from tokendial.engines.isolation.messages import Open
 from tokendial.engines.machine import on_zerogpu
@@ -54,6 +54,8 @@ class Listing:
     detail: str = ""
     """What it is doing, or why it cannot be used."""
     fraction: float | None = None
+    retry_after: int | None = None
+    """Seconds until a failure passes by itself, if it will."""
 
     @property
     def name(self) -> str:
@@ -151,7 +153,9 @@ class Catalog:
             return Listing(*names, "loading", progress.step, progress.fraction)
         if obstacle := registry.engine_kinds()[entry.kind].obstacle():
             return Listing(*names, obstacle.state, self._for_visitors(entry, obstacle.reason))
-        if error := entry.backoff.refusal() or entry.error:
+        if refusal := entry.backoff.refusal():
+            return Listing(*names, "failed", str(refusal), retry_after=refusal.retry_after)
+        if error := entry.error:
             return Listing(*names, "failed", error)
         return Listing(*names, "idle")
 
@@ -173,7 +177,7 @@ class Catalog:
             if engine := entry.engine:
                 return engine
             if refusal := entry.backoff.refusal():
-                raise EngineUnavailable(refusal)
+                raise refusal
             try:
                 note(Progress("Loading"))
                 entry.crowded_by = ()
@@ -183,7 +187,10 @@ class Catalog:
                 if isinstance(error, Unconvertible) and entry.fallback:
                     return self._fall_back(entry, entry.fallback, report)
                 self._redact(entry, error)
-                entry.error = str(error)  # its traceback would keep half-loaded weights alive
+                # One that has run before is worth another try, and /health must invite that.
+                passing = isinstance(error, Crashed) and entry.backoff.has_run
+                # Only the words are kept: a traceback would keep half-loaded weights alive.
+                entry.error = None if passing else str(error)
                 self._note_room()
                 raise
             finally:
@@ -315,7 +322,7 @@ class Catalog:
                     entry.backoff.started()
                     return engine
         engine.close()
-        raise EngineUnavailable(crash or "The model is no longer offered.")
+        raise Crashed(crash) if crash else EngineUnavailable("The model is no longer offered.")
 
     def _open_within_limit(
         self,

@@ -80,9 +80,14 @@ class Recorder:
             case Token() if event.piece or not self._has_pieces:
                 steps.append(_step(event, self._speller))
             case Finish():
-                self.trace["loops"] = loops([(step["id"], step["text"]) for step in steps])
+                self.close()
                 if event.end_token:
                     steps.append({**_step(event.end_token, Speller()), "end": True})
+
+    def close(self) -> None:
+        """No more tokens will come. A reply that fails has no `Finish` to say so."""
+        if "loops" not in self.trace:
+            self.trace["loops"] = loops([(s["id"], s["text"]) for s in self.trace["tokens"]])
 
     def _forced(self, step: Step) -> list[Step]:
         """What the parent knew of a forced token, for as long as the two replies agree."""

@@ -14,6 +14,7 @@ from tokendial.core.errors import (
     TokendialError,
     UnknownModel,
 )
+from tokendial.engines.isolation.crashes import Crashed
 from tokendial.servers.json_codec import to_json
 
 _STATUSES: Mapping[type[TokendialError], int] = {
@@ -53,7 +54,7 @@ def error_response(error: TokendialError) -> Response:
     """What a route's caller gets when the route raises `error`."""
     status = status_of(error)
     headers = {}
-    if isinstance(error, Busy):
+    if isinstance(error, Busy | Crashed):
         headers["Retry-After"] = str(error.retry_after)
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"

@@ -4,6 +4,7 @@ import math
 import signal
 import time
 
+from tokendial.core.errors import EngineUnavailable
 from tokendial.engines.process.child import Child
 
 HEALTHY_RUN = 30
@@ -15,6 +16,14 @@ _CAUSES = {
     "SIGILL": "The model's process crashed, as happens with a build for another CPU.",
     "SIGSEGV": "The model's process crashed with a segmentation fault.",
 }
+
+
+class Crashed(EngineUnavailable):
+    """The model's process has died. It is started again in `retry_after` seconds at the soonest."""
+
+    def __init__(self, message: str, retry_after: int = 1) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
 
 
 def cause_of(child: Child) -> str:
@@ -33,13 +42,14 @@ class Backoff:
 
     def __init__(self) -> None:
         self.clock = time.monotonic
+        self.has_run = False
         self._crashes = 0
         self._cause = ""
         self._up_since = math.inf
         self._until = -math.inf
 
     def started(self) -> None:
-        self._up_since = self.clock()
+        self.has_run, self._up_since = True, self.clock()
 
     def crashed(self, cause: str) -> None:
         now = self.clock()
@@ -47,9 +57,10 @@ class Backoff:
         self._until = now + (min(2**earlier, LONGEST_WAIT) if earlier else 0)
         self._crashes, self._cause, self._up_since = earlier + 1, cause, math.inf
 
-    def refusal(self) -> str | None:
+    def refusal(self) -> Crashed | None:
         """Why the model is not to be started yet."""
-        if (left := self._until - self.clock()) <= 0:
+        if (now := self.clock()) >= self._until:
             return None
-        wait = f"It has ended {self._crashes} times in a row. Try again in {math.ceil(left)} s."
-        return f"{self._cause} {wait}"
+        left = math.ceil(self._until - now)
+        wait = f"It has ended {self._crashes} times in a row. Try again in {left} s."
+        return Crashed(f"{self._cause} {wait}", left)

@@ -12,7 +12,7 @@ from tokendial.core.errors import EngineUnavailable, TokendialError
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines.base import UNLOADED, Engine
-from tokendial.engines.isolation.crashes import cause_of
+from tokendial.engines.isolation.crashes import Crashed, cause_of
 from tokendial.engines.isolation.link import Link
 from tokendial.engines.isolation.messages import (
     Answer,
@@ -42,7 +42,11 @@ class IsolatedEngine(Engine):
         self._lock = threading.Lock()
         self._ended: str | None = None
         """Why no more calls are taken."""
-        self._link = Link(f"{model.kind}:{model.source}")
+        try:
+            self._link = Link(f"{model.kind}:{model.source}")
+        except Crashed as crash:
+            on_crash(self, str(crash))
+            raise
         self._reader = threading.Thread(target=self._read, name="tokendial-news", daemon=True)
         self._reader.start()
         try:
@@ -71,7 +75,7 @@ class IsolatedEngine(Engine):
         number, said = next(self._numbers), SimpleQueue[Answer | Progress]()
         with self._lock:
             if self._ended:
-                raise EngineUnavailable(self._ended)
+                raise self._farewell()
             self._calls[number] = said
             if stream:
                 self._streams[number] = stream
@@ -99,9 +103,9 @@ class IsolatedEngine(Engine):
             if not self._ended and self._end(cause := cause_of(self._link.child)):
                 self._on_crash(self, cause)
             for said in list(self._calls.values()):
-                said.put(Answer(EngineUnavailable(self._ended)))
+                said.put(Answer(self._farewell()))
             for stream in list(self._streams.values()):
-                stream.fail(EngineUnavailable(self._ended))
+                stream.fail(self._farewell())
 
     def _deliver(self, number: int, news: News) -> None:
         if isinstance(news, Answer | Progress):
@@ -114,6 +118,9 @@ class IsolatedEngine(Engine):
                 stream.fail(news)
             else:
                 stream.put(news)
+
+    def _farewell(self) -> EngineUnavailable:
+        return Crashed(self.crash) if self.crash else EngineUnavailable(UNLOADED)
 
     def _end(self, reason: str) -> bool:
         """Take no more calls. Returns whether this is the first reason given."""

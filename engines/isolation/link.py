@@ -9,13 +9,17 @@ import tempfile
 import threading
 from collections.abc import Generator, Iterator
 from multiprocessing.connection import Client, Connection
+from pathlib import Path
 from queue import SimpleQueue
 
-from tokendial.core.errors import InvalidRequest, ModelError
+from tokendial.core.errors import InvalidRequest
+from tokendial.engines.isolation.crashes import Crashed, cause_of
 from tokendial.engines.isolation.messages import KEY_VARIABLE, Call, News
 from tokendial.engines.process.child import Child
 
 SERVER = "tokendial.engines.isolation.model_server"
+LONGEST_FOLDER = 70
+"""The whole path of a socket may have about 100 bytes."""
 
 
 class Link:
@@ -63,7 +67,7 @@ class Link:
         while not self.child.has_ended(within=0.02):
             with contextlib.suppress(OSError, EOFError):  # it is not listening yet
                 return Client(address, authkey=key.encode())
-        raise ModelError(f"The model's process did not start.\n{self.child.last_words()}")
+        raise Crashed(cause_of(self.child))
 
     def _write(self) -> None:
         with contextlib.suppress(OSError):  # `news` meets the same end
@@ -78,5 +82,6 @@ def _address() -> Iterator[str]:
     if sys.platform == "win32":
         yield rf"\\.\pipe\tokendial-{secrets.token_hex(16)}"
     else:
-        with tempfile.TemporaryDirectory(prefix="td") as folder:
-            yield os.path.join(folder, "s")  # noqa: PTH118 - short: the limit is some 100 bytes
+        short = len(os.fsencode(tempfile.gettempdir())) <= LONGEST_FOLDER
+        with tempfile.TemporaryDirectory(prefix="tokendial-", dir=None if short else "/tmp") as own:
+            yield str(Path(own, "socket"))

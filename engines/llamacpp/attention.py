@@ -30,7 +30,6 @@ DEPTH = 1920
 ROUNDS = 6
 WORTHWHILE = 1.05
 """How much faster plain attention must write, to make up for its slower reading."""
-FEWEST_LANES = 4
 
 
 def wants_lanes(model: GgufModel, plan: CachePlan, options: EngineOptions, report: Report) -> bool:
@@ -39,9 +38,8 @@ def wants_lanes(model: GgufModel, plan: CachePlan, options: EngineOptions, repor
         return False
     if options.flash_attention != "auto":
         return options.flash_attention == "off"
-    # A pool keeps more conversations, and for many visitors that counts for more.
-    roomy = plan.capacity // plan.context >= max(options.parallel, FEWEST_LANES)
-    if options.private_cache or options.dtype == "float32" or plan.context < DEPTH or not roomy:
+    roomy = plan.capacity >= options.parallel * plan.context
+    if options.dtype == "float32" or plan.context < DEPTH or not roomy:
         return False
     memo = user_cache_path("tokendial", False) / "attention" / _key(model, options)
     try:

@@ -30,15 +30,15 @@ class LlamaBackend(Backend):
     """Slots are llama.cpp's sequences. They share one pool of cells, so a copy costs nothing."""
 
     grain = 64  # on a CPU, flash attention takes twice as long for each token of a smaller piece
-    pooled = True
 
     def __init__(
-        self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
+        self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int, lanes: int = 0
     ) -> None:
+        """`lanes` is for `LanesBackend`, where each sequence has cells of its own."""
         handle = model.handle
         self.rewinds = not _has_state(model)
         self._window = llama_cpp.llama_model_n_swa(handle)
-        plain = self.pooled and sees_everything(model) and _may_flash(options)
+        plain = not lanes and sees_everything(model) and _may_flash(options)
         regroups = plain and 1 < options.parallel < MAX_SLOTS and not libllama.uses_gpu(options)
         if regroups:  # which takes a sequence of its own
             plan = replace(plan, slots=min(plan.slots, MAX_SLOTS - 1))
@@ -46,9 +46,9 @@ class LlamaBackend(Backend):
         self.batch = batch_size(model, options)
         self._pass_cost = _pass_cost(model, options)
         params = context_params(options, plan.capacity, plan.slots + regroups, self.batch)
-        if not self.pooled:
-            params.kv_unified = False
-            params.n_ctx = plan.slots * math.ceil(plan.context / 256) * 256  # as it pads a lane
+        if lanes:
+            params.kv_unified, params.n_seq_max = False, lanes
+            params.n_ctx = lanes * math.ceil(plan.context / 256) * 256  # as it pads a lane
             params.flash_attn_type = llama_cpp.LLAMA_FLASH_ATTN_TYPE_DISABLED
         context = llama_cpp.llama_init_from_model(model.handle, params)
         if not context:

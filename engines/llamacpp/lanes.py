@@ -1,7 +1,9 @@
-"""The backend without flash attention, in which each slot has a whole context to itself.
+"""The backend without flash attention, in which a running slot has a whole context to itself.
 
 Plain attention reads every cell up to the last one in use, whoever it belongs to. In one shared
 pool, each token would pay for all cached conversations. llama.cpp calls a lane a stream.
+
+There are more slots than lanes. Those that have waited longest are parked in main memory.
 """
 
 from collections.abc import Sequence
@@ -21,19 +23,23 @@ from tokendial.engines.options import EngineOptions
 
 class LanesBackend(LlamaBackend):
     grain = 16
-    pooled = False
 
     def __init__(
         self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
     ) -> None:
         lanes = min(plan.capacity // plan.context, MAX_SLOTS)
-        plan = replace(plan, slots=lanes, capacity=lanes * plan.context)
-        super().__init__(model, plan, options, memory)
-        self._lanes = list(range(lanes))
-        """By slot."""
+        slots = plan.slots if lanes >= options.parallel else lanes  # all that run need a lane
+        plan = replace(plan, slots=slots, capacity=lanes * plan.context)
+        super().__init__(model, plan, options, memory, lanes)
+        self._count = lanes
+        self._lanes: dict[int, int] = {}
+        """By slot, the most recently used last."""
+        self._parked: dict[int, sequences.Saved] = {}
 
     def evaluate(self, chunks: Sequence[Chunk]) -> Logits:
         """llama.cpp reads the weights once for neighbouring lanes, if they come in their order."""
+        for chunk in sorted(chunks, key=lambda chunk: chunk.slot not in self._lanes):
+            self._lane_of(chunk.slot)
         self._gather([chunk.slot for chunk in takewhile(lambda c: len(c.tokens) == 1, chunks)])
         placed = [replace(chunk, slot=self._lanes[chunk.slot]) for chunk in chunks]
         ordered = sorted(placed, key=lambda chunk: (len(chunk.tokens) > 1, chunk.slot))
@@ -45,23 +51,44 @@ class LanesBackend(LlamaBackend):
         return np.concatenate([own[chunk.slot] for chunk in placed])
 
     def trim(self, slot: int, length: int) -> int:
-        return super().trim(self._lanes[slot], length)
+        if length:
+            return super().trim(self._lane_of(slot), length)
+        self._parked.pop(slot, None)
+        return super().trim(self._lanes.pop(slot), 0) if slot in self._lanes else 0
 
     def copy(self, source: int, target: int, length: int) -> None:
-        saved = sequences.read(self._context, self._lanes[source])
-        sequences.write(self._context, self._lanes[target], saved)
+        saved = self._parked.get(source) or sequences.read(self._context, self._lanes[source])
+        sequences.write(self._context, self._lane_of(target), saved)
         self.trim(target, length)
+
+    def _lane_of(self, slot: int) -> int:
+        if (lane := self._lanes.pop(slot, None)) is None:
+            lane = self._empty_lane()
+        self._lanes[slot] = lane
+        if saved := self._parked.pop(slot, None):
+            sequences.write(self._context, lane, saved)
+        return lane
+
+    def _empty_lane(self) -> int:
+        if free := set(range(self._count)).difference(self._lanes.values()):
+            return min(free)
+        stalest, lane = next(iter(self._lanes.items()))
+        saved = sequences.read(self._context, lane)
+        self.trim(stalest, 0)
+        self._parked[stalest] = saved
+        return lane
 
     def _gather(self, slots: list[int]) -> None:
         """Move as few of these slots as it takes to make them neighbours."""
         taken = {self._lanes[slot] for slot in slots}
         if not taken or max(taken) - min(taken) < len(taken):
             return
-        firsts = range(len(self._lanes) - len(taken) + 1)
+        firsts = range(self._count - len(taken) + 1)
         runs = (set(range(first, first + len(taken))) for first in firsts)
         wanted = max(runs, key=lambda run: len(run & taken))
         for here, there in zip(taken - wanted, wanted - taken, strict=True):
             mine, theirs = (sequences.read(self._context, lane) for lane in (here, there))
             sequences.write(self._context, there, mine)
             sequences.write(self._context, here, theirs)
-            self._lanes = [{here: there, there: here}.get(lane, lane) for lane in self._lanes]
+            swap = {here: there, there: here}
+            self._lanes = {slot: swap.get(lane, lane) for slot, lane in self._lanes.items()}

@@ -41,6 +41,10 @@ class PendingReply:
     def trace(self) -> Trace:
         return self._recorder.trace
 
+    def fail(self, error: str) -> None:
+        self.record.finish, self.record.error = "error", error
+        self._recorder.close()
+
     def node(self) -> Node:
         """The message as it stands."""
         self._node.content = "".join(token.text for token in self._tokens)

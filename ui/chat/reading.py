@@ -47,6 +47,11 @@ class Reader:
         context.rpc.function("chat.listen", self._listen)
         context.rpc.function("chat.read_ahead", self._read_ahead)
 
+    def drop_draft(self, client: str) -> None:
+        """What the model has read of it stays cached."""
+        if draft := self._drafts.pop(client, None):
+            draft.cancel()
+
     async def _prime(self, call: Call) -> None:
         """The owner's prompts are read in the app's own name, so all visitors share the cache."""
         asked = call.parse(_Opening)
@@ -76,8 +81,7 @@ class Reader:
 
         with suppress(TokendialError):  # it only saves time, and the reply will say what is wrong
             stream = await self._context.rpc.in_thread(call.client, start)
-            if earlier := self._drafts.pop(call.client, None):
-                earlier.cancel()
+            self.drop_draft(call.client)
             self._drafts[call.client] = stream
             for oldest in list(self._drafts.values())[:-MAX_DRAFTS]:
                 oldest.cancel()

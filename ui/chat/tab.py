@@ -1,6 +1,6 @@
 """The Chat tab: conversations on the left, the chat in the middle, its settings on the right."""
 
-from functools import partial
+from collections.abc import AsyncGenerator
 
 import gradio as gr
 
@@ -12,6 +12,7 @@ from tokendial.ui.chat.turn import reply
 from tokendial.ui.context import PageContext
 from tokendial.ui.options.page import PageOptions
 from tokendial.ui.panel import render_panel
+from tokendial.ui.rpc import Call, Json
 
 
 def build(options: PageOptions) -> None:
@@ -26,5 +27,10 @@ def build(options: PageOptions) -> None:
 def register(context: PageContext) -> None:
     History(context.store, context.rpc)
     Attachments(context)
-    Reader(context)
-    context.rpc.stream("chat.reply", partial(reply, context), topic="conversation")
+    reader = Reader(context)
+
+    def send(call: Call) -> AsyncGenerator[Json, None]:
+        reader.drop_draft(call.client)  # or the model would go back to it after a Stop
+        return reply(context, call)
+
+    context.rpc.stream("chat.reply", send, topic="conversation")

@@ -119,7 +119,6 @@ class Turn:
         self._unsaved, self._save_at = False, 0.0
 
     async def run(self) -> AsyncGenerator[Json, None]:
-        record = self._pending.record
         try:
             async with aclosing(delivery.with_heartbeat(self._batches(), HEARTBEAT)) as batches:
                 async for events in batches:
@@ -131,7 +130,7 @@ class Turn:
         except Exception as error:
             if self._updated is None:
                 raise
-            record.finish, record.error = "error", explain(error)
+            self._pending.fail(explain(error))
         finally:
             saving = asyncio.create_task(asyncio.to_thread(self._save, self._pending.trace))
             await asyncio.wait([saving])  # even if the app is closing

@@ -15,7 +15,7 @@ class Models extends Emitter {
 
   async refresh() {
     const list = await call("models");
-    const wait = Math.min(...list.map((model) => PATIENCE[model.state] ?? Infinity));
+    const wait = Math.min(...list.map((model) => PATIENCE[model.state] ?? (model.retry_after ? 1000 : Infinity)));
     clearTimeout(this.#timer);
     if (wait < Infinity) this.#timer = setTimeout(() => this.refresh().catch(() => {}), wait);
     if (JSON.stringify(list) === JSON.stringify(this.list)) return;

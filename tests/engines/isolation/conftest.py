@@ -3,6 +3,7 @@ import shutil
 
 import pytest
 
+from tests.support.browser import browser, new_page, visit  # noqa: F401
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.options import CatalogOptions, EngineOptions

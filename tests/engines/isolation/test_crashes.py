@@ -4,10 +4,12 @@ import math
 import shutil
 import signal
 import sys
+import time
 
 import pytest
 import requests
 from gguf import GGUFReader
+from playwright.sync_api import expect
 
 from tests.support.app import eventually
 from tests.support.models import SMALL
@@ -85,8 +87,55 @@ def test_a_mapped_file_that_is_overwritten_is_named_and_then_read_afresh(make, g
 @pytest.mark.slow
 def test_a_process_that_cannot_begin_says_why(make, gguf, in_the_child):
     in_the_child("sys.modules['numpy'] = None")
-    with pytest.raises(ModelError, match=r"(?s)did not start.*numpy"):
-        make(gguf).load()
+    catalog = make(gguf)
+    for cause in ("aborted: .*numpy", "aborted: .*numpy", "2 times in a row"):
+        with pytest.raises(ModelError, match=cause):
+            catalog.load()
+
+
+@pytest.mark.slow
+def test_a_model_that_has_run_is_not_given_up_for_a_crash_while_it_loads(make, gguf):
+    catalog = make(gguf)
+    catalog.load()
+    catalog.unload()
+    pending = catalog.preload()
+    eventually(lambda: model_processes(gguf))[0].kill()
+    with pytest.raises(EngineUnavailable, match="was killed"):
+        pending.result()
+    assert catalog.listing().state == "idle"
+
+
+@pytest.mark.slow
+def test_the_page_keeps_the_text_opens_the_lens_on_it_and_follows_the_wait(
+    start_app,
+    visit,
+    in_the_child,
+):
+    in_the_child(SLOW_STEPS)
+    app = start_app(model=[source := f"llama.cpp:{SMALL}#Q8_0"])
+    chat = visit(app.url)
+    chat.set_dials(temperature=0)
+    chat.send("Write a long story about a fox.")
+    expect(chat.answer).to_contain_text("Once upon")
+    model_processes(source)[0].kill()
+    expect(chat.replies.last).to_contain_text("process was killed")
+    chat.button("Tokens").click()
+    chat.page.locator(".lab-text.ended .lab-token").first.click()
+    expect(chat.page.locator(".lab-lens[data-ready]")).to_be_visible()
+
+    backoff = app.catalog._find(None).backoff
+    now = time.monotonic()
+    backoff.clock = lambda: now
+    backoff.started()
+    model_processes(source)[0].kill()
+    eventually(backoff.refusal)
+    answer = requests.post(f"{app.url}/v1/completions", json={"prompt": "a"}, timeout=60)
+    assert (answer.status_code, answer.headers["Retry-After"]) == (503, "2")
+    chat.send("Are you there?")
+    expect(chat.error).to_contain_text("Try again in 2 s")
+    expect(chat.view.locator(".td-selector")).to_contain_text("Failed")
+    backoff.clock = time.monotonic
+    expect(chat.view.locator(".td-selector")).not_to_contain_text("Failed")
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ import logging
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 
 import numpy as np
@@ -113,6 +114,13 @@ def test_only_the_app_speaks_to_the_hub(make, gguf, in_the_child, tmp_path, monk
     with StandInHub.in_use(tmp_path / "cache", monkeypatch) as hub:
         hub.publish("acme/m-GGUF", {"m-Q8_0.gguf": gguf.read_bytes()})
         assert make("acme/m-GGUF").load().generate("The", max_tokens=1).finish
+
+
+@pytest.mark.slow
+def test_a_long_name_for_the_temporary_folder_is_no_obstacle(make, gguf, tmp_path, monkeypatch):
+    (folder := tmp_path / ("long" * 30)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(folder))
+    assert make(gguf).load().generate("The", max_tokens=1).finish
 
 
 def test_it_can_be_turned_off(make, gguf):

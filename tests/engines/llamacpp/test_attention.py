@@ -46,20 +46,22 @@ def choose(gguf, tmp_path, monkeypatch):
     return choose
 
 
-def test_slots_keep_their_tokens_however_their_lanes_are_moved(gguf, reference, monkeypatch):
-    options = EngineOptions(threads=1, device="cpu", dtype="float32")
-    plan, dice = CachePlan(context=300, capacity=1900, slots=32), random.Random(0)
+def test_slots_keep_their_tokens_however_their_lanes_are_moved_and_parked(
+    gguf, reference, monkeypatch
+):
+    options = EngineOptions(threads=1, device="cpu", dtype="float32", parallel=6)
+    plan, dice = CachePlan(context=300, capacity=1900, slots=9), random.Random(0)
     with closing(LanesBackend(GgufModel(gguf, n_gpu_layers=0), plan, options, 0)) as backend:
-        assert (backend.plan.slots, backend.plan.capacity) == (6, 1800)
-        held, decode = [[] for _ in range(6)], backend._decode
+        assert (backend.plan.slots, backend.plan.capacity) == (9, 1800)
+        held, decode, parked = [[] for _ in range(9)], backend._decode, set()
 
         def in_one_pass(chunks):
             assert np.all(np.diff([c.slot for c in chunks if len(c.tokens) == 1]) == 1)
             return decode(chunks)
 
         monkeypatch.setattr(backend, "_decode", in_one_pass)
-        for step in range(60):
-            source, target = dice.sample(range(6), 2)
+        for step in range(90):
+            source, target = dice.sample(range(9), 2)
             length = dice.randint(0, len(held[source]))
             if step % 3 == 0 and length:
                 backend.trim(target, 0)
@@ -67,9 +69,9 @@ def test_slots_keep_their_tokens_however_their_lanes_are_moved(gguf, reference, 
                 held[target] = held[source][:length]
             elif step % 3 == 1:
                 del held[source][backend.trim(source, length) :]
-            slots = dice.sample(range(6), dice.randint(1, 5))
+            slots = dice.sample(range(9), dice.randint(1, 6))
             chunks = []
-            for slot, size in zip(slots, sorted(dice.choices([1, 1, 5, 9], k=5)), strict=False):
+            for slot, size in zip(slots, sorted(dice.choices([1, 1, 5, 9], k=6)), strict=False):
                 tokens = dice.choices(range(10, 600), k=size)
                 chunks.append(Chunk(slot, len(held[slot]), tokens, dice.randint(size == 1, size)))
                 held[slot] += tokens
@@ -78,7 +80,21 @@ def test_slots_keep_their_tokens_however_their_lanes_are_moved(gguf, reference, 
                 rows[len(rows) - c.outputs :] for rows, c in zip(expected, chunks, strict=True)
             ]
             np.testing.assert_allclose(backend.evaluate(chunks), np.concatenate(wanted), atol=0.01)
-        assert backend._lanes != list(range(6))
+            parked |= backend._parked.keys()
+        assert len(parked) == 9
+
+
+@pytest.mark.parametrize(("parallel", "room"), [(1, 1), (4, 4), (4, 2)])
+def test_a_conversation_outlasts_a_crowd_that_takes_every_lane(gguf, parallel, room):
+    options = {"context": 256, "parallel": parallel, "cache_tokens": 256 * room, "threads": 1}
+    story, greedy = "The quick brown fox. " * 8, {"temperature": 0, "max_tokens": 4}
+    with open_engine(str(gguf), flash_attention="off", dtype="float32", **options) as engine:
+        first = engine.generate(story, **greedy)
+        assert all(reply.finish for reply in engine.generate(list("abcd"), **greedy))
+        again = engine.generate(story, **greedy)
+    assert again.ids == first.ids
+    if room == parallel:
+        assert again.finish.usage.cached_tokens == first.finish.usage.prompt_tokens - 1
 
 
 def test_the_timing_runs_at_its_depth_and_is_remembered(choose, monkeypatch):
@@ -102,13 +118,13 @@ def test_the_timing_decides_unless_a_setting_does(choose, monkeypatch, gain, lan
     monkeypatch.setattr(attention, "plain_gain", lambda *_: gain)
     assert choose() == (lanes, True)
     assert choose(flash_attention="on") == (False, False)
-    assert choose(flash_attention="off", private_cache=True) == (True, False)
+    assert choose(flash_attention="off", context=64) == (True, False)
 
 
 @pytest.mark.parametrize(
     "options",
-    [{"private_cache": True}, {"context": 1024}, {"cache_tokens": 8192}, {"parallel": 2}],
-    ids=["shared", "short", "tight", "few"],
+    [{"context": 1024}, {"cache_tokens": 8192}],
+    ids=["short", "tight"],
 )
 def test_where_lanes_would_cost_too_much_nothing_is_timed(choose, options):
     assert choose(**options) == (False, False)

@@ -13,6 +13,7 @@ from websockets.sync.client import connect
 from tests.support.app import eventually
 from tests.support.browser import type_into
 from tests.support.models import SMALL
+from tokendial.core import Finish, Started
 from tokendial.ui import runs
 
 STORY = "Tell me a very long story about a dragon."
@@ -208,6 +209,13 @@ def test_a_file_is_read_while_its_question_is_typed_and_the_draft_is_not_kept(
     chat = visit(app.url)
     chat.set_dials(max_tokens=2)
     chat.attach(log="The quokka slept on the jetty all day. " * 30)
+    chat.box.press("a")
+    for _ in range(300):  # with never a pause
+        if any("quokka" in request.messages[-1].content for request, _ in ended):
+            break
+        chat.page.keyboard.type("ab", delay=100)
+    else:
+        raise AssertionError("The file was not read.")
     type_into(chat.box, "Who slept?")
     eventually(lambda: any(r.messages[-1].content.endswith("slept?") for r, _ in ended))
     files = [file for file in app.settings.data_dir.iterdir() if file.is_file()]
@@ -218,3 +226,21 @@ def test_a_file_is_read_while_its_question_is_typed_and_the_draft_is_not_kept(
     (usage,) = (outcome.usage for request, outcome in ended if not request.prefill_only)
     assert usage.cached_tokens > usage.prompt_tokens - 32 > 300
     assert "quokka" not in caplog.text
+
+    held = []  # requests that never end by themselves
+
+    def hold(request, stream):
+        held.append(stream)
+        stream.put(Started(sampling=request.sampling))
+        stream.on_cancel(lambda: stream.put(Finish("cancelled")))
+
+    monkeypatch.setattr(engine, "start", hold)
+    type_into(chat.box, STORY)
+    chat.page.wait_for_timeout(1500)
+    eventually(lambda: held)
+    chat.box.press("Enter")
+    expect(chat.replies).to_have_count(2)
+    chat.button("Stop").click()
+    expect(chat.replies.last).to_contain_text("Stopped.")
+    chat.page.wait_for_timeout(1500)
+    assert all(stream.ended for stream in held)

@@ -253,7 +253,8 @@ class Chat extends Emitter {
       else toast(problem.message);
     }
     if (!(whole && problem)) this.refresh(); // otherwise it could not be saved, and the tab has more
-    if (models.find(settings.model)?.state !== "ready") models.refresh().catch(() => {});
+    const failed = problem || this.last?.reply?.error; // the model may have crashed
+    if (failed || models.find(settings.model)?.state !== "ready") models.refresh().catch(() => {});
   }
 
   #accepted(run, conversation) {

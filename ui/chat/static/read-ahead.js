@@ -13,14 +13,22 @@ let draft = { text: "", attachments: [] };
 let timer;
 let sent = "";
 let asking = false;
+let due = false; // for something other than typing, which keys must not put off
 
 /**
  * @param {string} text
  * @param {Attachment[]} attachments
  */
 export function draftChanged(text, attachments) {
+  const typed = attachments === draft.attachments;
   draft = { text, attachments };
+  if (!typed) readSoon();
+  else if (!due) awaitPause();
+}
+
+function readSoon() {
   awaitPause();
+  due = true;
 }
 
 function awaitPause() {
@@ -30,11 +38,13 @@ function awaitPause() {
 
 async function readAhead() {
   if (asking) return awaitPause();
+  due = false;
   const { state, info } = models.find(settings.model) ?? {};
   if (state !== "ready" || !info?.features.includes("background") || chat.busy) return;
   const size = draft.attachments.reduce((sum, { text }) => sum + text.length, draft.text.length);
   if (size > info.context * MOST_CHARACTERS_A_TOKEN) return;
   if (!size && !chat.last && !sent) return; // after a draft, an empty one ends its reading
+  if (!size && chat.last?.reply?.finish === "cancelled") return; // Stop is to free the model
 
   const [asked, setup] = [{ parent: chat.last?.id, ...draft }, settings.toSend()];
   const prompt = JSON.stringify([asked, { ...setup, dials: null }]);
@@ -44,6 +54,6 @@ async function readAhead() {
   asking = false;
 }
 
-chat.on("messages", awaitPause);
+chat.on("messages", readSoon);
 models.on("change", awaitPause);
 settings.on("change", awaitPause);
