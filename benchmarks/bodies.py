@@ -29,13 +29,16 @@ def main() -> None:
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--only", default="", help="words in the names of the bodies to send")
     args = parser.parse_args()
+    report(args.model, args.only)
 
+
+def report(model: str, only: str = "") -> None:
     print("| Body | MB | Status | Seconds | Slowest `/health`, s | Memory, MB | Times the body |")
     print("|---|--:|--:|--:|--:|--:|--:|")
-    with tokendial("--model", args.model) as server:
+    with tokendial("--model", model) as server:
         requests.post(server.url + CHAT, json=HELLO, timeout=60).raise_for_status()
         for name, route, value in bodies():
-            if args.only in name:
+            if only in name:
                 print(f"| {name} | {measure(server, route, compact(value).encode())} |", flush=True)
 
 
@@ -80,7 +83,12 @@ def importing(text: str) -> object:
 
 
 def measure(server: Server, route: str, body: bytes) -> str:
-    done, before = threading.Event(), server.megabytes()
+    family = server.family  # finding it takes too long to do for each reading
+
+    def megabytes() -> float:
+        return sum(process.memory_info().rss for process in family) / 1e6
+
+    done, before = threading.Event(), megabytes()
 
     def greatest(gauge: Callable[[], float]) -> float:
         most = gauge()
@@ -92,7 +100,7 @@ def measure(server: Server, route: str, body: bytes) -> str:
         return requests.get(server.url + "/health", timeout=600).elapsed.total_seconds()
 
     with ThreadPoolExecutor(2) as threads:
-        wait, peak = threads.submit(greatest, health), threads.submit(greatest, server.megabytes)
+        wait, peak = threads.submit(greatest, health), threads.submit(greatest, megabytes)
         start, kind = time.perf_counter(), {"Content-Type": "application/json"}
         try:
             status = requests.post(server.url + route, body, headers=kind, timeout=600).status_code

@@ -76,7 +76,6 @@ def depth(field: Field) -> Iterator[Comparison]:
     with ExitStack() as running:
         starters = {
             "ours": ours,
-            "ours, flash attention on": partial(ours, "--flash-attention", "on"),
             "ours, flash attention off": partial(ours, "--flash-attention", "off"),
             "llama-server": field.llama_server_with,
             "llama-server, tuned, flash attention on": partial(field.llama_server, 1, "on"),
@@ -165,15 +164,20 @@ def beside_long_prompt(field: Field) -> Iterator[Comparison]:
         time.sleep(random.Random(number := next(numbers)).uniform(1, 3))
         return chat(ours, [{"role": "user", "content": f"{number}. Hi"}], max_tokens=1).wait
 
-    with field.tokendial("llama.cpp") as ours, ThreadPoolExecutor(1) as thread:
-        quiet = statistics.median(hello() for _ in range(7))
-        document = [{"role": "user", "content": prompts.prose(3900, "document")}]
-        reading, waits = thread.submit(chat, ours, document, max_tokens=1), []
-        while not reading.done():
-            waits.append(hello())
-        setting = f"{field.name}, which read it in {reading.result().wait / 1000:.0f} s"
-    work = "First token beside a long prompt"
-    yield Comparison(work, setting, waits, "itself alone", [quiet] * len(waits), "ms")
+    for flash in ("on", "off"):
+        with (
+            field.tokendial("llama.cpp", "--flash-attention", flash) as ours,
+            ThreadPoolExecutor(1) as thread,
+        ):
+            quiet = statistics.median(hello() for _ in range(7))
+            document = [{"role": "user", "content": prompts.prose(3900, "document")}]
+            reading, waits = thread.submit(chat, ours, document, max_tokens=1), []
+            while not reading.done():
+                waits.append(hello())
+            seconds = reading.result().wait / 1000
+        setting = f"{field.name}, flash attention {flash}, which read it in {seconds:.0f} s"
+        work = "First token beside a long prompt"
+        yield Comparison(work, setting, waits, "itself alone", [quiet] * len(waits), "ms")
 
 
 def rewriting(field: Field) -> Iterator[Comparison]:

@@ -41,7 +41,7 @@ def main() -> None:
         help=f"any of {', '.join(ROWS)}",
     )
     parser.add_argument("--models", nargs="+", default=MODELS, help="the curve uses the first")
-    parser.add_argument("--llama-bin", type=Path, help="a folder with llama-server and llama-bench")
+    parser.add_argument("--llama-bin", type=Path, help="a folder with llama-server")
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--tokens", type=int, default=128, help="in each reply")
     parser.add_argument("--repeats", type=int, default=3, help="rounds, after one to warm up")

@@ -1,8 +1,11 @@
 """The bare libraries, with no server around them."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from benchmarks.harness.client import Conversation
 from tokendial.engines.local import huge_pages
@@ -17,24 +20,30 @@ class DecodeLoop:
     def __init__(self, gguf: Path, threads: int) -> None:
         import llama_cpp
 
+        from tokendial.engines.llamacpp.model import GgufModel
+
         self._library = llama_cpp
-        settings = {"n_threads": threads, "n_threads_batch": threads, "flash_attn": True}
-        self._llama = llama_cpp.Llama(str(gguf), **settings, use_mmap=False, verbose=False)
+        self._model = GgufModel(gguf, load_mode=llama_cpp.LLAMA_LOAD_MODE_NONE)
+        params = llama_cpp.llama_context_default_params()
+        params.n_threads = params.n_threads_batch = threads
+        self._context = llama_cpp.llama_init_from_model(self._model.handle, params)
         huge_pages.gather()  # as Tokendial does, so that only its overhead differs
 
     def speed(self, tokens: int) -> float:
-        import numpy as np
-
-        library, context = self._library, self._llama.ctx
-        self._llama.reset()
-        self._llama.eval(list(range(100, 100 + PROMPT_TOKENS)))
-        token, width = (library.llama_token * 1)(100), self._llama.n_vocab()
-        started = time.perf_counter()
+        library, context = self._library, self._context
+        width = library.llama_vocab_n_tokens(library.llama_model_get_vocab(self._model.handle))
+        library.llama_memory_clear(library.llama_get_memory(context), False)
+        token, started = self._decode(range(100, 100 + PROMPT_TOKENS), width), time.perf_counter()
         for _ in range(tokens):
-            if library.llama_decode(context, library.llama_batch_get_one(token, 1)):
-                raise RuntimeError("llama_decode failed")
-            token[0] = np.ctypeslib.as_array(library.llama_get_logits(context), (width,)).argmax()
+            token = self._decode([token], width)
         return tokens / (time.perf_counter() - started)
+
+    def _decode(self, ids: Sequence[int], width: int) -> int:
+        library, tokens = self._library, (self._library.llama_token * len(ids))(*ids)
+        if library.llama_decode(self._context, library.llama_batch_get_one(tokens, len(ids))):
+            raise RuntimeError("llama_decode failed")
+        logits = library.llama_get_logits_ith(self._context, -1)
+        return int(np.ctypeslib.as_array(logits, (width,)).argmax())
 
 
 class Generate:

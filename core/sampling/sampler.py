@@ -43,6 +43,7 @@ class Sampler:
         self._most_bits = 2 * dials.mirostat_tau
         self._drawn_from: Candidates | None = None
         self._chain = self._build_chain()
+        self._cut = None if [name for name, _ in self._chain[:1]] == ["top_k"] else self.reach
 
     @property
     def reach(self) -> int | None:
@@ -58,6 +59,8 @@ class Sampler:
     def draw(self, row: Row) -> int:
         """The next token. The row holds no NaN, and is left as it is."""
         candidates = candidates_of(row)
+        if self._cut:  # or the first dials would copy a whole row, to no effect
+            candidates = filters.top_k(candidates, self._cut)
         for _, step in self._chain:
             candidates = step(candidates)
         self._drawn_from = candidates

@@ -28,8 +28,8 @@ log = logging.getLogger(__name__)
 DEPTH = 1920
 """Half way between two multiples of 256, to which plain attention rounds a length up."""
 ROUNDS = 6
-WORTHWHILE = 1.05
-"""How much faster plain attention must write, to make up for its slower reading."""
+WORTHWHILE = 1.15
+"""How much faster plain attention must write, to make up for being slower in short chats."""
 
 
 def wants_lanes(model: GgufModel, plan: CachePlan, options: EngineOptions, report: Report) -> bool:
