@@ -62,7 +62,7 @@ class Field:
         return serving(command, "/health", ignore_eos=True, min_p=0)
 
     def llama_cpp_python(self) -> Running:
-        command = [sys.executable, "-m", "llama_cpp.server", "--model", self.gguf]
+        command = [sys.executable, "-m", "benchmarks.peers.python_server", "--model", self.gguf]
         threads = ["--n_threads", self.threads, "--n_threads_batch", self.threads]
         best = ["--flash_attn", True, "--logits_all", False, "--use_mmap", False]
         # Or each request would cut the last one off.

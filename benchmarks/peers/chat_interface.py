@@ -11,7 +11,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import gradio as gr
 
-from benchmarks.peers.libraries import Generate
+from benchmarks.peers.libraries import Generate, avoid_amx
 
 
 def main() -> None:
@@ -26,6 +26,7 @@ def main() -> None:
     if args.library == "llama.cpp":
         from llama_cpp import Llama
 
+        avoid_amx()
         threads = {"n_threads": args.threads, "n_threads_batch": args.threads}
         best = {"flash_attn": True, "use_mmap": False, "verbose": False}
         llama = Llama(args.model, n_ctx=4096, **best, **threads)

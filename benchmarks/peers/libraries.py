@@ -14,6 +14,17 @@ PROMPT_TOKENS = 48
 """About what a story prompt takes, with its template."""
 
 
+def avoid_amx() -> None:
+    """Spares a peer the kernels that crash, as Tokendial does. `Llama` has no argument for it."""
+    import llama_cpp
+
+    from tokendial.engines.libllama import has_amx_kernels
+
+    params = llama_cpp.llama_model_default_params()
+    params.use_extra_bufts = not has_amx_kernels()
+    llama_cpp.llama_cpp.llama_model_default_params = lambda: params
+
+
 class DecodeLoop:
     """llama.cpp and nothing else: decode a token, take the likeliest, decode that."""
 

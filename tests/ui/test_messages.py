@@ -23,7 +23,7 @@ def test_a_chinese_visitor_is_refused_in_chinese(url, visit):
 
     files = [{"name": f"{n}.txt", "mimeType": "text/plain", "buffer": b"a"} for n in range(1, 10)]
     with chat.page.expect_file_chooser() as chooser:
-        chat.button("附加文本文件").click()
+        chat.button("附加文件").click()
     chooser.value.set_files(files)
     expect(chat.toasts).to_contain_text(["未附加 9.txt：一条消息最多可带 8 个文件。"])
 

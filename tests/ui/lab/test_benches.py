@@ -137,15 +137,15 @@ def test_compare_finds_the_divergence_and_what_a_quantisation_costs(lab, visit):
 
 
 def test_a_slow_load_shows_its_progress_and_can_be_given_up(lab, visit, monkeypatch):
-    chat, gate, load = visit(lab.url), threading.Event(), registry.load
+    chat, gate, fetch = visit(lab.url), threading.Event(), registry.fetch
 
     def slowly(kind, source, options, report):
         report(Progress("Downloading", 0.4))
         gate.wait()
-        return load(kind, source, options, report)
+        return fetch(kind, source, options, report)
 
     lab.catalog.unload(QUANTISED)
-    monkeypatch.setattr(registry, "load", slowly)
+    monkeypatch.setattr(registry, "fetch", slowly)
     bench = open_bench(chat, "Playground")
     bench.locator("summary").click()
     bench.get_by_role("combobox", name="Model").select_option(QUANTISED)
