@@ -21,6 +21,7 @@ from benchmarks.peers.libraries import Generate
 Dials = dict[str, Any]
 DIALS = {"temperature": 0.8, "top_p": 0.95}
 SAMPLING = {**DIALS, "top_k": 40}
+FIRST_WORD = {"temperature": 0, "max_tokens": 2}  # the first token may be only a space
 WARM_UP_TOKENS = 16
 STAGGER = 0.25  # seconds between arrivals
 
@@ -162,7 +163,7 @@ def beside_long_prompt(field: Field) -> Iterator[Comparison]:
 
     def hello() -> float:
         time.sleep(random.Random(number := next(numbers)).uniform(1, 3))
-        return chat(ours, [{"role": "user", "content": f"{number}. Hi"}], max_tokens=1).wait
+        return chat(ours, [{"role": "user", "content": f"{number}. Hi"}], **FIRST_WORD).wait
 
     for flash in ("on", "off"):
         with (
@@ -171,7 +172,7 @@ def beside_long_prompt(field: Field) -> Iterator[Comparison]:
         ):
             quiet = statistics.median(hello() for _ in range(7))
             document = [{"role": "user", "content": prompts.prose(3900, "document")}]
-            reading, waits = thread.submit(chat, ours, document, max_tokens=1), []
+            reading, waits = thread.submit(chat, ours, document, **FIRST_WORD), []
             while not reading.done():
                 waits.append(hello())
             seconds = reading.result().wait / 1000
