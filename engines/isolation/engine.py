@@ -8,7 +8,7 @@ from contextlib import closing
 from queue import SimpleQueue
 from typing import Any
 
-from tokendial.core.errors import EngineUnavailable, TokendialError
+from tokendial.core.errors import ContextOverflow, EngineUnavailable, TokendialError
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines.base import UNLOADED, Engine
@@ -64,6 +64,10 @@ class IsolatedEngine(Engine):
 
     def start(self, request: Request, stream: Stream) -> None:
         """It waits only until the prompt is prepared, which is when a refusal is known."""
+        parts = request.reply_start, () if request.messages else request.prompt
+        ids = sum(len(part) for part in parts if not isinstance(part, str))
+        if self.info.context and ids > self.info.context:  # a million need not cross to be refused
+            raise ContextOverflow(ids, self.info.context)
         self._call(Start(request), stream)
 
     def close(self) -> None:

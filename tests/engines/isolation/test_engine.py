@@ -59,6 +59,9 @@ def test_replies_scores_refusals_and_the_tokenizer_are_those_of_the_engine(
     with pytest.raises(ContextOverflow) as refusal:
         apart.stream(Request([5] * 5000))
     assert refusal.value.size == 5000
+    with pytest.raises(ContextOverflow) as refusal:  # which only its process can tell
+        apart.generate("<|end|>" * 300)
+    assert refusal.value.limit == apart.info.context
     with pytest.raises(InvalidRequest, match="cannot be sent to the model"):
         apart.chat("Hi", template_options={"lock": threading.Lock()})
     assert not apart._streams and not apart._calls
