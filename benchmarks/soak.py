@@ -15,6 +15,8 @@ import urllib.error
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 
+import psutil
+
 from benchmarks.crowd.clients import Tally, crowd
 from benchmarks.crowd.protocols import PROTOCOLS
 from benchmarks.harness.server import Server, free_port, tokendial
@@ -22,11 +24,12 @@ from tests.support.processes import model_processes
 from tokendial.engines.models.gguf import fetch_gguf
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import silent
+from tokendial.storage.readers import MAX_IDLE
 
 SIDES = {"api": "http", "ws": "ws", "duplex": "ws", "tcp": "tcp"}
 SETTLE = 40
-"""Seconds. The page keeps a finished reply's frames for 30."""
-SLACK = {"MB": 50, "processes": 0, "threads": 4, "descriptors": 4}
+"""Seconds. The page stops a reply that nobody has followed for 30."""
+SLACK = {"MB": 50, "processes": 0, "threads": 4, "descriptors": 4, "database files": 2 * MAX_IDLE}
 
 
 def main() -> int:
@@ -70,13 +73,15 @@ def main() -> int:
 def level(app: Server, pause: float) -> dict[str, float]:
     time.sleep(pause)
     family = app.family
+    # How many idle connections to the database are kept depends on the busiest moment so far.
+    pooled = sum(".sqlite" in file.path for file in app.process.open_files())
+    count = psutil.Process.num_handles if sys.platform == "win32" else psutil.Process.num_fds
     return {
         "MB": app.megabytes(),
         "processes": len(family),
         "threads": sum(each.num_threads() for each in family),
-        "descriptors": sum(
-            each.num_handles() if sys.platform == "win32" else each.num_fds() for each in family
-        ),
+        "descriptors": sum(map(count, family)) - pooled,
+        "database files": pooled,
     }
 
 

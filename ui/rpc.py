@@ -166,7 +166,7 @@ class Rpc:
         self.runs.start(call.visitor, asked.run, topic, streamer(own), own.stop)
 
     async def _renew(self, call: Call) -> None:
-        if run := self.runs.find(call.owner, call.parse(_Named).run):
+        if (run := self.runs.find(call.owner, call.parse(_Named).run)) and not run.ended:
             run.contexts.give()
 
     async def _follow(self, request: Request) -> Response:

@@ -9,6 +9,8 @@ import contextlib
 import json
 from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from contextvars import Context
+from functools import partial
 from typing import Any
 
 from tokendial.core.errors import Busy, InvalidRequest
@@ -44,7 +46,7 @@ class Run:
         self._frames: list[str] = []
         self._grown = asyncio.Event()
         self._loop = loop = asyncio.get_running_loop()
-        self._abandonment = loop.call_later(ABANDONED_SECONDS, stop)
+        self._abandonment = _later(ABANDONED_SECONDS, stop)
         self.contexts = EventContexts(lambda: loop.call_soon_threadsafe(self._ask_for_event))
         self.task = asyncio.create_task(self._work(patches))
 
@@ -65,6 +67,11 @@ class Run:
                             await self._grown.wait()
         finally:
             self._note_follower()
+
+    def keep_only_frames(self) -> None:
+        """Call it once it has ended. Its event and its streams are several times larger."""
+        self.stop = lambda: None
+        del self.task, self.contexts
 
     async def _work(self, patches: AsyncGenerator[Any, None]) -> None:
         zerogpu.visitor_context.set(self.contexts.take)
@@ -94,7 +101,7 @@ class Run:
     def _note_follower(self) -> None:
         self._abandonment.cancel()
         if not self.ended:
-            self._abandonment = self._loop.call_later(ABANDONED_SECONDS, self.stop)
+            self._abandonment = _later(ABANDONED_SECONDS, self.stop)
 
 
 class Runs:
@@ -140,7 +147,13 @@ class Runs:
     def _retire(self, key: tuple[str, str]) -> None:
         ended = self._ended
         ended[key] = self._live.pop(key)
-        asyncio.get_running_loop().call_later(KEPT_SECONDS, ended.pop, key, None)
+        ended[key].keep_only_frames()
+        _later(KEPT_SECONDS, partial(ended.pop, key, None))
         size = sum(run.size for run in ended.values())
         while len(ended) > KEPT_RUNS or (size > KEPT_BYTES and len(ended) > 1):
             size -= ended.pop(next(iter(ended))).size
+
+
+def _later(seconds: float, action: Callable[[], object]) -> asyncio.TimerHandle:
+    """A timer would otherwise hold on to the request during which it was set."""
+    return asyncio.get_running_loop().call_later(seconds, action, context=Context())

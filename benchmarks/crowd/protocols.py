@@ -145,6 +145,9 @@ async def page(visit: Visit) -> Pieces:
                         raise _refusal(frame["error"])
                     if frame.get("end"):
                         return
+                    for message in frame["patch"].get("messages", ()):
+                        if error := (message.get("reply") or {}).get("error"):
+                            raise _refusal(error)
                     if answer := frame["patch"].get("answer"):
                         if visit.cancel:
                             await http.post(f"{root}/page/stop", json=where)

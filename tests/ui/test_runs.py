@@ -1,6 +1,8 @@
 """A reply belongs to the server, and any tab of its owner follows it from an offset."""
 
+import gc
 import secrets
+import weakref
 from contextlib import closing
 
 import pytest
@@ -130,3 +132,19 @@ def test_ended_runs_are_let_go_oldest_first(tab, monkeypatch):
     assert list(tab.frames(ids[1]))[-1]["end"]
     with pytest.raises(Refused, match="gone"):
         next(tab.frames(ids[0]))
+
+
+def test_a_run_that_has_ended_keeps_its_frames_and_not_its_stream(app, monkeypatch):
+    streams, start = weakref.WeakSet(), app.catalog.stream
+
+    def watch(*arguments):
+        streams.add(stream := start(*arguments))
+        return stream
+
+    monkeypatch.setattr(app.catalog, "stream", watch)
+    tab, setup = PageClient(app.url), {"dials": {"max_tokens": 2}}
+    run = tab.start("chat.reply", conversation="d" * 16, setup=setup, text="Hi")
+    frames = list(tab.frames(run))
+    eventually(lambda: gc.collect() is not None and not streams)
+    assert list(tab.frames(run)) == frames
+    assert tab("renew", run=run) is None
