@@ -48,7 +48,7 @@ def main() -> None:
         works = {
             "Nothing, for a second": timed(lambda: time.sleep(1)),
             "Open it, from the click until it is drawn": lambda: open_in(page, chat.id),
-            "Fetch it 32 times at once": timed(lambda: fetch_together(owner, chat.id)),
+            "Fetch it 30 times at once": timed(lambda: fetch_together(owner, chat.id)),
             "List the conversations": timed(lambda: owner("chat.search")),
             "Search it, finding nothing": timed(lambda: owner("chat.search", words="albatross")),
             "Fetch its ratings": timed(lambda: owner("feedback.given", conversation=chat.id)),
@@ -95,8 +95,9 @@ def open_in(page: Page, conversation: str) -> float:
 
 
 def fetch_together(owner: PageClient, conversation: str) -> None:
-    with ThreadPoolExecutor(32) as threads:
-        list(threads.map(lambda _: owner("chat.open", conversation=conversation), range(32)))
+    """The other visitor has the same address, which may have 32 requests in flight."""
+    with ThreadPoolExecutor(30) as threads:
+        list(threads.map(lambda _: owner("chat.open", conversation=conversation), range(30)))
 
 
 def send(owner: PageClient, conversation: Conversation) -> None:
