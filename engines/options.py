@@ -33,7 +33,7 @@ class EngineOptions(BaseModel):
     gpu_layers: int = Field(default=-1, ge=-1)
     """Layers that llama.cpp puts on the GPU. -1 is all of them."""
     flash_attention: Literal["auto", "on", "off"] = "auto"
-    """For llama.cpp. On a CPU, auto times both once, and takes the faster for a long chat."""
+    """For llama.cpp. On a CPU, auto times both once, and turns it off if that is much faster."""
     gpus: int = Field(default=1, ge=1)
     """GPUs to spread one model over. For LMDeploy this is `tp`."""
     memory_limit: ByteSize | None = None
