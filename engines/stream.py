@@ -247,6 +247,13 @@ class Stream:
         return isinstance(batch[-1], Token) and not batch[-1].forced
 
 
+def deliver(output: Event | TokendialError, stream: Stream) -> None:
+    if isinstance(output, TokendialError):
+        stream.fail(output)
+    else:
+        stream.put(output)
+
+
 async def submit(start: Callable[[*Arguments], Stream], *arguments: *Arguments) -> Stream:
     """Run a blocking `start` in a thread. If the caller gives up meanwhile, so does the stream."""
     pending = asyncio.ensure_future(asyncio.to_thread(start, *arguments))

@@ -25,7 +25,7 @@ from tokendial.engines.isolation.messages import (
     Start,
 )
 from tokendial.engines.progress import Progress, Report
-from tokendial.engines.stream import Stream
+from tokendial.engines.stream import Stream, deliver
 
 
 class IsolatedEngine(Engine):
@@ -118,10 +118,7 @@ class IsolatedEngine(Engine):
         elif isinstance(news, logging.LogRecord):
             logging.getLogger(news.name).handle(news)
         elif stream := self._streams.get(number):
-            if isinstance(news, TokendialError):
-                stream.fail(news)
-            else:
-                stream.put(news)
+            deliver(news, stream)
 
     def _farewell(self) -> EngineUnavailable:
         return Crashed(self.crash) if self.crash else EngineUnavailable(UNLOADED)

@@ -10,10 +10,10 @@ from tokendial.core.errors import EngineUnavailable, GenerationError, TokendialE
 from tokendial.core.prompt.prompter import Prompter
 from tokendial.engines.base import UNLOADED
 from tokendial.engines.local.backend import Backend
-from tokendial.engines.local.generation import Generation, Job, Output
+from tokendial.engines.local.generation import Generation, Job
 from tokendial.engines.local.scheduler import Scheduler
 from tokendial.engines.options import EngineOptions
-from tokendial.engines.stream import Stream
+from tokendial.engines.stream import Stream, deliver
 
 log = logging.getLogger(__name__)
 
@@ -94,10 +94,3 @@ class Worker:
     def _fail_all(self, error: TokendialError) -> None:
         while self._streams:
             self._streams.popitem()[1].fail(error)
-
-
-def deliver(output: Output, stream: Stream) -> None:
-    if isinstance(output, TokendialError):
-        stream.fail(output)
-    else:
-        stream.put(output)

@@ -25,9 +25,8 @@ from tokendial.engines.catalog import Catalog
 from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.generation import Generation, Job, Output
 from tokendial.engines.local.scheduler import Scheduler
-from tokendial.engines.local.worker import deliver
 from tokendial.engines.options import EngineOptions
-from tokendial.engines.stream import Stream
+from tokendial.engines.stream import Stream, deliver
 
 log = logging.getLogger(__name__)
 

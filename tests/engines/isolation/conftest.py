@@ -3,23 +3,16 @@ import shutil
 
 import pytest
 
+from tests.engines.models.conftest import pristine, tiny_gguf  # noqa: F401
 from tests.support.browser import browser, new_page, visit  # noqa: F401
 from tokendial.engines.catalog import Catalog
-from tokendial.engines.models.gguf import fetch_gguf
-from tokendial.engines.options import CatalogOptions, EngineOptions
-from tokendial.engines.progress import silent
-
-
-@pytest.fixture(scope="session")
-def converted(tiny_llama, tmp_path_factory):
-    options = EngineOptions(data_dir=tmp_path_factory.mktemp("converted"))
-    return fetch_gguf(f"{tiny_llama}#f32", options, silent)
+from tokendial.engines.options import CatalogOptions
 
 
 @pytest.fixture
-def gguf(converted, tmp_path):
+def gguf(tiny_gguf, tmp_path):  # noqa: F811
     """A file of this test's own, so that its process can be told from any other."""
-    return shutil.copy(converted, tmp_path / "tiny.gguf")
+    return shutil.copy(tiny_gguf, tmp_path / "tiny.gguf")
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def convert(
             report(Progress("Converting", int(written[1]) / 100 if written else None))
     finally:
         child.stop()
-    if lines[-1:] != ["Exit status 0."]:
+    if child.status != 0:
         raise _failure(lines, view, path)
 
 
