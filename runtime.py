@@ -30,6 +30,7 @@ from tokendial.servers.hosting.ports import (
     open_ports,
 )
 from tokendial.settings import Settings, settings_from
+from tokendial.settings.trust import without_unconfirmed
 from tokendial.ui.options.page import Site
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class App:
     """The page's `host:port` for other machines, if it listens on every interface."""
 
     def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+        self.settings = without_unconfirmed(settings)
         self._exposure = exposure_of(settings)
         self._running = ExitStack()
 

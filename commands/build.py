@@ -33,14 +33,15 @@ def llama_cpp_for(settings: Settings) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         specs = [registry.split_spec(spec) for spec in settings.model]
         offered = any(named in (None, "llama.cpp") for named, _ in specs)
-        if offered and build.obstacle():
+        if offered and not build.reads_pictures():
             named, source = specs[0]
-            if (named or settings.engine or registry.engines_for(source)[-1]) == "llama.cpp":
+            needed = (named or settings.engine or registry.engines_for(source)[-1]) == "llama.cpp"
+            if needed and build.obstacle():
                 _wait_for(Installer(silent))
             else:
                 with terminal_progress() as report:
                     stack.enter_context(build.building(report))
-                if build.obstacle():
+                if not build.reads_pictures():
                     print("llama.cpp is building in the background.", file=sys.stderr)
         yield
 

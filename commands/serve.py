@@ -15,6 +15,7 @@ from tokendial.servers.exposure import on_space
 from tokendial.servers.hosting.ports import allow_many_connections
 from tokendial.servers.hosting.signals import sleep_forever, until_signalled
 from tokendial.settings import Settings
+from tokendial.settings.trust import confirm
 
 log = logging.getLogger(__name__)
 
@@ -22,6 +23,7 @@ log = logging.getLogger(__name__)
 def serve(settings: Settings) -> None:
     """Run the app from a terminal, until Ctrl-C or SIGTERM."""
     allow_many_connections()
+    confirm(settings)
     app, announced = App(settings), threading.Event()
     with until_signalled(), closing(app):
         with terminal_progress() as show:

@@ -1,4 +1,4 @@
-"""Requests in, events out: the words that every engine and every face share. No I/O."""
+"""Requests in, events out: the words that every engine and every face share."""
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import (
@@ -28,6 +28,7 @@ from tokendial.core.events import (
     ToolCallDelta,
     Usage,
 )
+from tokendial.core.images import Image
 from tokendial.core.messages import Message, ToolCall
 from tokendial.core.reply import Reply
 from tokendial.core.request import Request, Scoring
@@ -41,6 +42,7 @@ __all__ = [
     "Finish",
     "GenerationError",
     "GenerationTimeout",
+    "Image",
     "InvalidRequest",
     "Message",
     "ModelError",

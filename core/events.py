@@ -26,6 +26,8 @@ class Started:
     """Empty where a remote server applies the chat template."""
     prompt_ids: tuple[int, ...] = ()
     """Empty where the engine's tokenizer is out of reach."""
+    images: tuple[str, ...] = ()
+    """The digests of the pictures whose places `prompt_ids` hold."""
 
 
 @dataclass(frozen=True, slots=True)

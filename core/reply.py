@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from tokendial.core.events import Event, Finish, Notice, Scores, Started, Token
 from tokendial.core.messages import Message, ToolCall
+from tokendial.core.reply_html import tokens_html
 
 
 @dataclass(slots=True)
@@ -15,6 +16,8 @@ class Reply:
     notices: list[Notice] = field(default_factory=list)
     scores: Scores | None = None
     finish: Finish | None = None
+    tool_turns: list[Message] = field(default_factory=list)
+    """The calls that `chat` ran on the way to this reply, and their results."""
 
     def add(self, event: Event) -> None:
         match event:
@@ -62,3 +65,7 @@ class Reply:
     def message(self) -> Message:
         """The reply as a turn to append to the conversation."""
         return Message("assistant", self.text, reasoning=self.reasoning, tool_calls=self.tool_calls)
+
+    def _repr_html_(self) -> str:
+        """How a notebook shows it."""
+        return tokens_html(self.tokens)

@@ -6,6 +6,7 @@ from typing import Any, Literal, cast
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.images import Image, images_from
 from tokendial.core.messages import Message
 from tokendial.core.unicode import clean_fields
 
@@ -32,6 +33,8 @@ class Request:
     _: KW_ONLY
     reply_start: str | Sequence[int] = ()
     """How the reply must begin. Ids replay a reply exactly; text may be tokenised differently."""
+    images: Sequence[Image] = ()
+    """For a prompt of token ids that `Started` gave: the pictures whose places those hold."""
     template_options: Mapping[str, Any] = field(default_factory=dict)
     """Variables for the chat template, such as `enable_thinking`."""
     thinking_budget: int | None = None
@@ -84,6 +87,10 @@ class Request:
             raise InvalidRequest("background needs prefill_only, and no score.", "background")
         if self.tool_choice == "required" and not self.tools:
             raise InvalidRequest("A tool call is required, but no tools are given.", "tool_choice")
+        if self.images != ():
+            object.__setattr__(self, "images", images_from(self.images))
+        if self.images and (self.messages or isinstance(self.prompt, str)):
+            raise InvalidRequest("Put the pictures in a message: Message(images=...).", "images")
         texts = (name for name in ("prompt", "reply_start") if isinstance(getattr(self, name), str))
         clean_fields(self, *texts, "template_options", "tools", "json_schema")
 
@@ -92,6 +99,10 @@ class Request:
         """The conversation, or nothing if the prompt is raw text or ids."""
         is_chat = bool(self.prompt) and isinstance(self.prompt[0], Message)
         return cast("Sequence[Message]", self.prompt) if is_chat else ()
+
+    @property
+    def has_images(self) -> bool:
+        return bool(self.images) or any(message.images for message in self.messages)
 
     @property
     def turn(self) -> int:

@@ -1,5 +1,6 @@
 """The seam: every engine turns a `Request` into a `Stream` of events."""
 
+import asyncio
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,11 +11,14 @@ from typing import Any, Literal, Self, get_args, overload
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Finish
+from tokendial.core.images import images_from
 from tokendial.core.messages import Message
 from tokendial.core.reply import Reply
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.engines.stream import Stream, submit
+from tokendial.engines.tools.loop import ToolLoop
+from tokendial.engines.tools.tool import arun, run
 
 Feature = Literal[
     "raw_text",
@@ -27,6 +31,7 @@ Feature = Literal[
     "tools",
     "thinking_budget",
     "background",
+    "images",
 ]
 FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 # What an engine that declares nothing is taken to honour. These never grow: an engine that was
@@ -47,7 +52,8 @@ DEFAULT_FEATURES: frozenset[Feature] = frozenset(
         *("score", "prefill_only", "json_schema", "tools"),
     }
 )
-Conversation = Iterable[Message | Mapping[str, str]]
+Conversation = Iterable[Message | Mapping[str, Any]]
+CHOOSE_VISION = "Choose a vision model, such as HuggingFaceTB/SmolVLM-256M-Instruct."
 UNLOADED = "The model was unloaded. Send the request again."
 
 
@@ -79,11 +85,15 @@ class EngineInfo:
     """The tokens that end a chat reply, where the engine's tokenizer is ours to see."""
     memory: int = 0
     """Bytes that its weights and cache take on this machine."""
+    why_blind: str = ""
+    """What keeps a model that was made to see pictures from seeing them."""
 
     def why_not(self, name: str) -> str | None:
         """Why a dial or feature is off on this engine, or `None` if it works."""
         if name in self.dials or name in self.features:
             return None
+        if name == "images":
+            return f"This model cannot see pictures. {self.why_blind or CHOOSE_VISION}"
         engine = self.id.partition(":")[0]
         return f"This {engine} model does not support {name}. llama.cpp and transformers do."
 
@@ -125,11 +135,24 @@ class Engine(ABC):
         return await submit(self.stream, request)
 
     def chat(self, messages: str | Conversation, **options: Any) -> Reply:
-        """Answer a conversation, or one user message. `options` are dials and `Request` fields."""
-        return self.stream(_request(_messages(messages), options)).reply()
+        """Answer a conversation, or one user message. `options` are dials and `Request` fields.
+
+        `images` go with the last message. Functions among `tools` are run for the model.
+        """
+        loop = ToolLoop(options)
+        request = _request(_messages(messages), loop.options)
+        while calls := loop.calls_of(reply := self.stream(request).reply()):
+            results = [run(tool, call.arguments, loop.limits) for tool, call in calls]
+            request = loop.after(request, reply, results)
+        return reply
 
     async def achat(self, messages: str | Conversation, **options: Any) -> Reply:
-        return (await self._areplies([_messages(messages)], options))[0]
+        loop = ToolLoop(options, asyncio.get_running_loop())
+        request = _request(_messages(messages), loop.options)
+        while calls := loop.calls_of(reply := await (await self.astream(request)).areply()):
+            results = [await arun(tool, call.arguments, loop.limits) for tool, call in calls]
+            request = loop.after(request, reply, results)
+        return reply
 
     @overload
     def generate(self, prompt: str, **options: Any) -> Reply: ...
@@ -152,9 +175,7 @@ class Engine(ABC):
             return (await self._areplies([prompt], options))[0]
         return await self._areplies(prompt, options)
 
-    async def _areplies(
-        self, prompts: Iterable[str | Sequence[Message]], options: Mapping[str, Any]
-    ) -> list[Reply]:
+    async def _areplies(self, prompts: Iterable[str], options: Mapping[str, Any]) -> list[Reply]:
         with ExitStack() as running:
             streams = [
                 running.enter_context(await self.astream(_request(prompt, options)))
@@ -183,6 +204,7 @@ def _features_of(request: Request) -> list[Feature]:
         "tools": request.tools,
         "thinking_budget": request.thinking_budget is not None,
         "background": request.background,
+        "images": request.has_images,
     }
     return [feature for feature, value in used.items() if value]
 
@@ -191,7 +213,7 @@ def _messages(messages: str | Conversation) -> list[Message]:
     if isinstance(messages, str):
         return [Message("user", messages)]
     try:
-        return [m if isinstance(m, Message) else Message(**m) for m in messages]  # type: ignore[arg-type]
+        return [m if isinstance(m, Message) else Message(**m) for m in messages]
     except TypeError:
         raise InvalidRequest("A message is a Message, or a dict of role and content.") from None
 
@@ -199,4 +221,11 @@ def _messages(messages: str | Conversation) -> list[Message]:
 def _request(prompt: str | Sequence[Message], options: Mapping[str, Any]) -> Request:
     fields = {k: v for k, v in options.items() if k in Request.__dataclass_fields__}
     dials = Sampling.parse({k: v for k, v in options.items() if k not in fields})
+    if (
+        prompt
+        and not isinstance(prompt, str)
+        and (images := fields.pop("images", None)) is not None
+    ):
+        last = prompt[-1]
+        prompt = [*prompt[:-1], replace(last, images=last.images + images_from(images))]
     return Request(prompt, dials.over(fields.pop("sampling", Sampling())), **fields)

@@ -44,6 +44,13 @@ def start() -> None:
     llama_cpp.llama_backend_init()
 
 
+def start_mtmd() -> None:
+    """Its library for pictures has a log of its own."""
+    from llama_cpp import mtmd_cpp
+
+    mtmd_cpp.mtmd_helper_log_set(_on_log, ctypes.c_void_p())
+
+
 def uses_gpu(options: EngineOptions) -> bool:
     wanted = options.device != "cpu" and options.gpu_layers
     return bool(wanted and llama_cpp.llama_supports_gpu_offload())

@@ -6,6 +6,7 @@ from typing import Literal
 from platformdirs import user_data_path
 from pydantic import AliasChoices, BaseModel, ByteSize, ConfigDict, Field, SecretStr
 
+from tokendial.core.images import MAX_SIDE
 from tokendial.core.validation import Closed
 from tokendial.engines.machine import usable_cores
 
@@ -42,6 +43,11 @@ class EngineOptions(BaseModel):
     """Size of a model's KV cache. The default is context times parallel, if memory allows."""
     speculate: bool = True
     """Guess ahead from the prompt when a reply copies it. Faster, with the same text."""
+    vision: bool = True
+    """Load the part of a model that sees pictures, if it has one."""
+    image_size: int | None = Field(default=None, ge=32, le=MAX_SIDE)
+    """Pixels on the longer side of a picture, as the model sees it. More shows small print, and
+    is slower. The default is 512 on a CPU and 1024 on a GPU."""
     prompt_format: str | None = None
     """A built-in prompt format, or a Jinja file, in place of the model's own."""
     trust_remote_code: list[str] = []
@@ -59,6 +65,9 @@ class EngineOptions(BaseModel):
         """The context to run a model with, given the one it was trained for."""
         wanted = self.context or DEFAULT_CONTEXT
         return min(wanted, trained or wanted)
+
+    def image_size_for(self, *, gpu: bool) -> int:
+        return self.image_size or (1024 if gpu else 512)
 
 
 class ModelOptions(Closed):

@@ -11,13 +11,14 @@ from pydantic import ConfigDict, FailFast, Field, model_validator
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Logits
+from tokendial.core.images import Image
 from tokendial.core.request import Request, Scoring
 from tokendial.core.sampling.candidates import Candidates, Ids, largest
 from tokendial.core.sampling.logits import LOWEST_LOGPROB
 from tokendial.core.sampling.sampler import Sampler
+from tokendial.core.text.spelling import Speller
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.validation import Closed, Items
-from tokendial.lab.spelling import Speller
 
 WINDOW_TOKENS = 128
 WINDOW_BYTES = 32 * 2**20
@@ -35,6 +36,7 @@ class Replay(Closed):
 
     model: str
     prompt_ids: Annotated[tuple[int, ...], FailFast()]
+    images: Annotated[tuple[str, ...], FailFast(), Field(max_length=1000)] = ()
     ids: Annotated[tuple[int, ...], FailFast()]
     forced: Annotated[frozenset[int], FailFast()] = frozenset()
     """The places of the tokens that were not drawn."""
@@ -58,10 +60,11 @@ class Replay(Closed):
         start = index - index % size
         return range(max(start, first), min(start + size, len(self.ids)))
 
-    def scoring(self, window: range, owner: str = "") -> Request:
+    def scoring(self, window: range, owner: str = "", images: Sequence[Image] = ()) -> Request:
         """The request that returns a window's logits."""
         return Request(
             self.prompt_ids + self.ids[: window.stop],
+            images=images,
             score=Scoring(last=len(window), logits=True),
             prefill_only=True,
             owner=owner,

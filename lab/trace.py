@@ -9,10 +9,10 @@ from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Event, Finish, Started, Token
 from tokendial.core.request import Request
+from tokendial.core.text.spelling import Speller, is_text
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.validation import Items
 from tokendial.lab.measures import Span, loops
-from tokendial.lab.spelling import Speller, is_text
 
 ALTERNATIVES = 8
 """Kept for each token. The lens gets the rest by scoring the reply again."""
@@ -40,6 +40,8 @@ class Trace(TypedDict):
     model: str
     prompt: str
     prompt_ids: Items[int]
+    images: NotRequired[Items[str]]
+    """The digests of the pictures whose places those hold."""
     turn: int
     sampling: dict[str, Any]
     constrained: bool
@@ -74,6 +76,8 @@ class Recorder:
             case Started():
                 self.trace["prompt"] = event.prompt
                 self.trace["prompt_ids"] = list(event.prompt_ids)
+                if event.images:
+                    self.trace["images"] = list(event.images)
                 self.trace["sampling"] = for_scripts(event.sampling)
             case Token(forced=True):
                 steps += self._forced(_step(event, self._speller))

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -15,19 +16,25 @@ from tokendial.core.unicode import well_formed_json
 
 Result = TypeVar("Result")
 LARGE = 64 * 1024
+_MAY_HOLD_IMAGE = re.compile(r"image|\\u00[4-7]|\\x00")
+"""The word, or letters in escapes or UTF-16. A picture can be small, and still slow to decode."""
 # Large bodies take turns, so that many at once need no more memory or threads than one.
 _large_bodies = ThreadPoolExecutor(1, thread_name_prefix="tokendial-parse")
 
 
-async def beside_loop(size: int, read: Callable[[], Result]) -> Result:
-    """Call `read`, which works through `size` bytes, without holding the event loop up."""
-    return read() if size < LARGE else await asyncio.wrap_future(_large_bodies.submit(read))
+async def beside_loop(heavy: bool, read: Callable[[], Result]) -> Result:
+    """Call `read` without holding the event loop up."""
+    return await asyncio.wrap_future(_large_bodies.submit(read)) if heavy else read()
+
+
+def is_heavy(body: bytes | str) -> bool:
+    return len(body) >= LARGE or bool(_MAY_HOLD_IMAGE.search(repr(body)))
 
 
 async def read_json(request: Request, interpret: Callable[[dict[str, Any]], Result]) -> Result:
     """What `interpret` makes of the body, whatever its content type. Middleware has bounded it."""
     body = await request.body()
-    return await beside_loop(len(body), lambda: interpret(parse_json(body)))
+    return await beside_loop(is_heavy(body), lambda: interpret(parse_json(body)))
 
 
 def parse_json(data: bytes | str) -> dict[str, Any]:

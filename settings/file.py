@@ -4,6 +4,7 @@ pydantic-settings' TOML source passes over a missing file in silence, and cannot
 Notepad saved with a byte order mark or as UTF-16.
 """
 
+import os
 import re
 import tomllib
 from pathlib import Path
@@ -66,9 +67,39 @@ class ConfigFile:
             return list(map(self._beside, value)) if fields.is_list(field) else self._beside(value)
         if name == "per_model" and isinstance(value, dict):
             return {self._beside(spec): options for spec, options in value.items()}
+        if name in ("tool", "own_tab"):
+            return list(map(self._function_beside, value))
+        if name == "mcp" and isinstance(value, dict):
+            return {key: self._server_beside(server) for key, server in value.items()}
+        if name == "examples":
+            return list(map(self._example_beside, value))
         if isinstance(value, str) and Path in fields.alternatives(field.annotation):
             return self.path.parent / Path(value).expanduser()
         return value
+
+    def _function_beside(self, spec: object) -> object:
+        if not isinstance(spec, str) or self.path.parent == Path():
+            return spec
+        module, _, name = spec.rpartition(":")
+        file = self.path.parent / f"{module.removesuffix('.py')}.py"
+        return f"{file}:{name}" if os.path.isfile(file) else spec  # noqa: PTH113 - it never raises
+
+    def _server_beside(self, server: Any) -> object:
+        match server:
+            case {"command": _} if isinstance(folder := server.get("cwd", "."), str):
+                return {**server, "cwd": self.path.parent.absolute() / Path(folder).expanduser()}
+        return server
+
+    def _example_beside(self, example: Any) -> object:
+        match example:
+            case {"images": str(one)}:
+                return self._example_beside({**example, "images": [one]})
+            case {"images": list(paths)} if all(isinstance(path, str) for path in paths):
+                return {
+                    **example,
+                    "images": [self.path.parent / Path(p).expanduser() for p in paths],
+                }
+        return example
 
     def _beside(self, spec: object) -> object:
         if not isinstance(spec, str):

@@ -22,6 +22,7 @@ from tokendial.settings.error_messages import did_you_mean
 from tokendial.settings.model import Settings, groups
 
 _PLACEHOLDERS = {int: "N", float: "X", Path: "PATH", ByteSize: "SIZE"}
+_OWN_PLACEHOLDERS = {"examples": "TEXT", "tool": "MODULE:FUNCTION", "own_tab": "MODULE:FUNCTION"}
 
 
 class _Help(argparse.RawDescriptionHelpFormatter):
@@ -84,6 +85,8 @@ def take_flags(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def placeholder(name: str, field: FieldInfo) -> str:
+    if name in _OWN_PLACEHOLDERS:
+        return _OWN_PLACEHOLDERS[name]
     if fields.is_table(field):
         return "JSON"
     kinds = (_PLACEHOLDERS[k] for k in fields.parts(field.annotation) if k in list(_PLACEHOLDERS))

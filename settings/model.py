@@ -4,7 +4,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, ValidationError, field_validator
+from pydantic import BaseModel, PrivateAttr, ValidationError, field_validator
 from pydantic.fields import FieldInfo
 from pydantic_settings import (
     BaseSettings,
@@ -17,6 +17,7 @@ from pydantic_settings import (
 from tokendial.core.errors import SettingsError
 from tokendial.engines.options import CatalogOptions, EngineOptions
 from tokendial.engines.registry import engine_kinds
+from tokendial.engines.tools.options import ToolLimits, ToolOptions
 from tokendial.servers.options import ServerOptions
 from tokendial.settings import fields
 from tokendial.settings.error_messages import explain
@@ -56,6 +57,7 @@ class Settings(BaseSettings, CatalogOptions, ServerOptions, PageOptions, LaunchO
     """
 
     model_config = SettingsConfigDict(env_prefix=PREFIX, extra="forbid", validate_default=False)
+    _unasked: set[str] = PrivateAttr(default_factory=set)
 
     def __init__(self, /, *, _default_config: Path | None = None, **keywords: Any) -> None:
         model = type(self)
@@ -74,6 +76,13 @@ class Settings(BaseSettings, CatalogOptions, ServerOptions, PageOptions, LaunchO
                 location, sentence = explain(model, mistakes)
                 raise SettingsError(f"{file.place(location)}: {sentence}") from None
             raise
+        if not given.get("config"):
+            self._unasked.update(from_file)
+
+    @property
+    def unasked(self) -> set[str]:
+        """The settings that come from a file which was only found, and not named."""
+        return self._unasked
 
     @classmethod
     def settings_customise_sources(
@@ -97,11 +106,13 @@ class Settings(BaseSettings, CatalogOptions, ServerOptions, PageOptions, LaunchO
 def groups() -> dict[str, dict[str, FieldInfo]]:
     """The fields under the headings of `--help` and of the reference page."""
     running = list(EngineOptions.model_fields)
+    tools = sorted(ToolOptions.model_fields, key=lambda name: name in ToolLimits.model_fields)
     names = {
         "Models": [name for name in CatalogOptions.model_fields if name not in running],
         "Running a model": running,
         "Servers": list(ServerOptions.model_fields),
-        "The page": list(PageOptions.model_fields),
+        "The page": [name for name in PageOptions.model_fields if name not in tools],
+        "Tools": tools,
         "Starting": list(LaunchOptions.model_fields),
     }
     left = dict(Settings.model_fields)  # a field that two layers declare is listed once

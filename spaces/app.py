@@ -7,4 +7,5 @@ from tokendial.commands import main
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent)
+    os.environ.setdefault("TOKENDIAL_CONFIG", "tokendial.toml")  # so that its tools may run
     raise SystemExit(main())

@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from tokendial.engines.catalog import Catalog
+from tokendial.engines.tools.toolbox import Toolbox
 from tokendial.storage.conversations.store import Store
 from tokendial.ui.options.page import PageOptions, Site
+from tokendial.ui.pictures import Pictures
 from tokendial.ui.rpc import Rpc
 
 
@@ -15,3 +17,5 @@ class PageContext:
     site: Site
     rpc: Rpc
     store: Store
+    pictures: Pictures
+    toolbox: Toolbox

@@ -1,5 +1,6 @@
 """`/chat`, the one named Gradio endpoint, for `gradio_client`. It stores nothing."""
 
+import asyncio
 from collections.abc import AsyncGenerator
 from html import escape
 from typing import Any
@@ -10,6 +11,7 @@ from gradio.events import api
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.core.events import Token
+from tokendial.core.images import images_from_client
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog
@@ -22,14 +24,20 @@ def add_chat_endpoint(catalog: Catalog) -> None:
     async def chat(
         request: gr.Request,
         message: str,
-        history: list[dict[str, str]] | None = None,
+        history: list[dict[str, Any]] | None = None,
         model: str | None = None,
         dials: dict[str, Any] | None = None,
+        images: list[str] | None = None,
     ) -> AsyncGenerator[str, None]:
-        """Answer a message. `history` is earlier turns, each with a role and content."""
+        """Answer a message. `history` is earlier turns, each with a role and content.
+
+        `images` are data URLs, here and in a turn of `history`.
+        """
         text = ""
         try:
-            asked = _request(message, history or [], dials or {}, client_of(request.request))
+            last = {"role": "user", "content": message, "images": images}
+            owner = client_of(request.request)
+            asked = await asyncio.to_thread(_request, history or [], last, dials or {}, owner)
             with await catalog.astream(model, asked) as stream:
                 async for events in stream.abatches(INTERVAL):
                     text += "".join(event.text for event in events if isinstance(event, Token))
@@ -40,12 +48,16 @@ def add_chat_endpoint(catalog: Catalog) -> None:
     api(chat, api_name="chat", concurrency_limit=None)
 
 
-def _request(message: str, history: Any, dials: Any, owner: str) -> Request:
+def _request(history: Any, last: dict[str, Any], dials: Any, owner: str) -> Request:
     try:
-        turns = [Message(turn["role"], turn["content"]) for turn in history]
-    except (KeyError, TypeError):
+        turns = [*history, last]
+        images = images_from_client([list(map(str, turn.get("images") or ())) for turn in turns])
+        prompt = [
+            Message(turn["role"], turn["content"], images=own)
+            for turn, own in zip(turns, images, strict=True)
+        ]
+    except (AttributeError, KeyError, TypeError):
         raise InvalidRequest("history is a list of dicts of role and content.") from None
     if not isinstance(dials, dict):
         raise InvalidRequest('dials is a dict, such as {"temperature": 0.5}.')
-    prompt = [*turns, Message("user", message)]
     return Request(prompt, Sampling.parse(dials), overflow="drop_oldest", owner=owner)

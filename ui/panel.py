@@ -53,6 +53,8 @@ def render_panel(options: PageOptions) -> None:
         elem_classes="td-dial",
         elem_id="td-budget",
     )
+    if has_tools := bool(options.tool or options.mcp):  # then they are what the app is about
+        controls["own_tools"] = _render_tools()
     assets.widget("static/dial-bar.js")
     controls |= render_dials()
     with gr.Accordion(t("Shape of the reply"), open=False, elem_classes="td-fold"):
@@ -67,6 +69,8 @@ def render_panel(options: PageOptions) -> None:
             elem_id="td-schema",
             elem_classes="td-mono",
         )
+    if not has_tools:
+        controls["own_tools"] = _render_tools()
 
     # A Textbox's `input` misses Backspace, pasting and input methods, so the script listens itself.
     texts = [name for name, control in controls.items() if isinstance(control, gr.Textbox)]
@@ -78,6 +82,20 @@ def render_panel(options: PageOptions) -> None:
         # A slider moves a typed number into its range when it is left, which is no `input`.
         edits = [control.input, *([control.release] if isinstance(control, gr.Slider) else [])]
         gr.on(edits, None, control, **_in_browser("edited", name))
+
+
+def _render_tools() -> gr.Textbox:
+    with gr.Accordion(t("Tools"), open=False, elem_classes="td-fold"):
+        assets.widget("chat/static/tool-list.js")
+        return gr.Textbox(
+            label=t("Tools of your own"),
+            placeholder='{"name": "get_weather", "parameters": {…}}',
+            lines=3,
+            max_lines=16,
+            interactive=True,
+            elem_id="td-own_tools",
+            elem_classes="td-mono",
+        )
 
 
 def _in_browser(function: str, *first: object) -> dict[str, Any]:

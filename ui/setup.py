@@ -12,9 +12,11 @@ from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
 from tokendial.core.dials import Sampling, neutral
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.images import Image
 from tokendial.core.json_size import require_modest
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
+from tokendial.core.validation import Items
 from tokendial.engines.base import Engine, EngineInfo
 from tokendial.engines.catalog import Catalog
 from tokendial.lab.trace import for_scripts
@@ -60,6 +62,10 @@ class Setup(BaseModel):
     """The most tokens of thinking. 0 is no limit."""
     start: str = ""
     schema_text: str = Field(default="", alias="schema")
+    tools_off: Items[str] = []
+    """Which of the owner's tools the model is not offered. Only the chat offers any."""
+    own_tools: str = ""
+    """The JSON of the tools that the visitor has defined, and answers by hand."""
     recommended: bool = Field(default=False, exclude=True)
     """Whether dials left out take the model's values, which the page cannot show until it has
     loaded. Otherwise they are off."""
@@ -79,6 +85,8 @@ class Setup(BaseModel):
             budget=record.thinking_budget or 0,
             start=forced if record.typed_start is None else record.typed_start,
             schema="" if schema is None else json.dumps(schema, ensure_ascii=False, indent=2),
+            tools_off=record.tools_off,
+            own_tools=record.own_tools,
         )
 
     async def load(self, catalog: Catalog) -> Ready:
@@ -92,9 +100,9 @@ class Setup(BaseModel):
         sampling, shape, _ = self._fit(Sampling.parse(self.dials), info or EngineInfo(id=""))
         return Request(prompt, sampling, **shape)
 
-    def messages(self, prompt: str) -> list[Message]:
+    def messages(self, prompt: str, images: Sequence[Image] = ()) -> list[Message]:
         opening = [Message("system", self.system)] if self.system.strip() else []
-        return [*opening, Message("user", prompt)]
+        return [*opening, Message("user", prompt, images=tuple(images))]
 
     def _fit(self, asked: Sampling, info: EngineInfo) -> tuple[Sampling, dict[str, Any], list[str]]:
         defaults = info.defaults.given()

@@ -30,6 +30,8 @@ def require_portable(settings: Settings, *, pushing: bool) -> None:
             f"The Space cannot reach the tokenizer in {settings.remote_tokenizer}. "
             "Name a hub repository as --remote-tokenizer."
         )
+    for function in (*settings.tool, *settings.own_tab):
+        _file_of(function)
     if pushing and settings.feedback_dataset and not settings.feedback_token:
         raise SettingsError(
             f"The Space needs a token to write to {settings.feedback_dataset}. "
@@ -38,7 +40,7 @@ def require_portable(settings: Settings, *, pushing: bool) -> None:
 
 
 def files(settings: Settings, models: Sequence[SpaceModel]) -> dict[str, bytes]:
-    """`tokendial.toml`, and the file that it may point to."""
+    """`tokendial.toml`, and the files that it points to."""
     values = settings.model_dump(
         mode="json", exclude=THIS_MACHINE_ONLY | SECRET, exclude_unset=True, exclude_none=True
     )
@@ -49,12 +51,41 @@ def files(settings: Settings, models: Sequence[SpaceModel]) -> dict[str, bytes]:
     if (template := Path(settings.prompt_format or "").expanduser()).is_file():
         values["prompt_format"] = "prompt_format.jinja"
         written["prompt_format.jinja"] = template.read_bytes()
+
+    def take(path: Path, folder: str) -> str:
+        written[name := f"{folder}/{path.name}"] = _read(path)
+        return name
+
+    if settings.logo:
+        values["logo"] = take(settings.logo, "logo")
+    for at, example in enumerate(settings.examples or ()):
+        if not isinstance(example, str):
+            paths = enumerate(example.images)
+            values["examples"][at]["images"] = [take(p, f"examples/{at}-{n}") for n, p in paths]
+    for setting in {"tool", "own_tab"} & values.keys():
+        named = ((_file_of(spec), spec.rpartition(":")[2]) for spec in values[setting])
+        values[setting] = [f"{take(file, 'functions')}:{name}" for file, name in named]
     return written | {"tokendial.toml": tomlkit.dumps(values).encode()}
+
+
+def _file_of(function: object) -> Path:
+    """Only this one file goes to the Space."""
+    module = str(function).rpartition(":")[0]
+    if not (path := Path(f"{module.removesuffix('.py')}.py").expanduser()).is_file():
+        raise SettingsError(f"The Space cannot import {function}. Name it as FILE.py:FUNCTION.")
+    return path
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.expanduser().read_bytes()
+    except OSError as error:
+        raise SettingsError(f"{path} cannot be read: {error.strerror}.") from None
 
 
 def secrets(settings: Settings) -> dict[str, str]:
     """The variables that carry the secret settings."""
-    values = settings.model_dump(include=SECRET)
+    values = settings.model_dump(include=SECRET, exclude={"mcp": {"__all__": {"cwd"}}})
     return {PREFIX + name.upper(): _text(value) for name, value in values.items() if value}
 
 

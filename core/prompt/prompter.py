@@ -5,15 +5,23 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import cast
+from typing import NamedTuple, cast
 
 from tokendial.core.errors import ContextOverflow, InvalidRequest
 from tokendial.core.events import Event, Notice, Started
+from tokendial.core.images import Image
 from tokendial.core.messages import Message
 from tokendial.core.prompt.escaping import Escaper, unescape
 from tokendial.core.prompt.formats import fallback_prompt, named_format
 from tokendial.core.prompt.formats.base import Options, PromptFormat, Tools, with_one_bos
 from tokendial.core.prompt.formats.sandbox import Runaway
+from tokendial.core.prompt.image_tokens import (
+    ImageTokens,
+    PlacedImage,
+    images_in,
+    place,
+    render_with_images,
+)
 from tokendial.core.reply_reader import ReplyReader
 from tokendial.core.request import Request
 from tokendial.core.text.detokenizer import Detokenizer
@@ -46,10 +54,16 @@ class Prompt:
     """How many old messages were left out."""
     grammar: str | None = None
     """What the reply must match, thinking included, in llguidance's Lark syntax."""
+    images: tuple[PlacedImage, ...] = ()
 
     def opening(self, request: Request) -> list[Event]:
         """The events that a stream begins with."""
-        started = Started(sampling=request.sampling, prompt=self.text, prompt_ids=self.ids)
+        started = Started(
+            sampling=request.sampling,
+            prompt=self.text,
+            prompt_ids=self.ids,
+            images=tuple(placed.image.digest for placed in self.images),
+        )
         if not self.dropped:
             return [started]
         what = f"{self.dropped} oldest messages were" if self.dropped > 1 else "oldest message was"
@@ -57,8 +71,20 @@ class Prompt:
         return [started, Notice("dropped_messages", text, self.dropped)]
 
 
+class _Fitted(NamedTuple):
+    """As much of a conversation as fits the context."""
+
+    text: str
+    ids: list[int]
+    dropped: int
+    images: Sequence[Image]
+
+
 class Prompter:
     """Prepares the prompts of one model, and the readers of its replies."""
+
+    image_tokens: ImageTokens | None = None
+    """Set it for a model that can see."""
 
     def __init__(
         self, tokenizer: Tokenizer, format: PromptFormat, end_ids: frozenset[int], context: int
@@ -80,9 +106,9 @@ class Prompter:
         """Raises `ContextOverflow` if there would be no room for a reply."""
         format = self._format(request)
         start = self._reply_start(request)
-        dropped = 0
+        dropped, images = 0, request.images
         if request.messages:
-            text, ids, dropped = self._fit(request, format, len(start))
+            text, ids, dropped, images = self._fit(request, format, len(start))
         elif isinstance(request.prompt, str):
             text = request.prompt
             self._refuse_if_huge(text)
@@ -117,6 +143,9 @@ class Prompter:
             stage=stage,
             dropped=dropped,
             grammar=self._grammar(request, stage),
+            images=place(images, ids, seeing, self.tokenizer)
+            if (seeing := self.image_tokens)
+            else (),
         )
 
     def detokenizer(self, request: Request) -> Detokenizer:
@@ -125,6 +154,7 @@ class Prompter:
             skip_controls=request.skip_special_tokens,
             keep=self._markup(request),
             starts_text=bool(request.messages) and not self._format(request).sliced,
+            spaced=self._format(request).spaced,
         )
 
     def reader(self, request: Request, prompt: Prompt) -> ReplyReader:
@@ -193,26 +223,32 @@ class Prompter:
         markup = style.way_to_answer(stage)
         return self.tokenizer.encode_continuation(markup, controls=True) if markup else []
 
-    def _fit(
-        self, request: Request, format: PromptFormat, start: int
-    ) -> tuple[str, list[int], int]:
-        """The conversation's text and ids, and how many of its oldest messages had to go."""
+    def _fit(self, request: Request, format: PromptFormat, start: int) -> _Fitted:
         shown = [{k: v for k, v in t.items() if k != "strict"} for t in offered_tools(request)]
         options = request.template_options
         if request.thinking_budget is not None:  # some templates tell the model of it
             options = {"thinking_budget": request.thinking_budget, **options}
         messages, tools, options = self._escaper.escape((list(request.messages), shown, options))
 
+        def render(turns: Sequence[Message]) -> str:
+            return self._render(request, turns, tools, options)
+
         @cache
-        def without(cut: int) -> tuple[str, list[int], int]:
+        def without(cut: int) -> _Fitted:
             system = [message for message in messages[:cut] if message.role == "system"]
             kept = system + messages[cut:]
             self._refuse_if_huge("".join(message.content for message in kept))
-            text = self._render(request, kept, tools, options)
+            if (images := images_in(kept)) and (tokens := self.image_tokens):
+                mark = (
+                    tokens.mark or format.image_mark or self.tokenizer.decode([tokens.placeholder])
+                )
+                text = render_with_images(render, kept, tokens, mark)
+            else:
+                text = render(kept)
             text = well_formed(text)  # a template is a stranger's text too
             self._refuse_if_huge(text)
             ids = format.frame(self._escaper.encode(text), self.tokenizer)
-            return unescape(text), ids, cut - len(system)
+            return _Fitted(unescape(text), ids, cut - len(system), images)
 
         if request.overflow == "refuse":
             return without(0)
@@ -222,7 +258,7 @@ class Prompter:
 
         def fits(cut: int) -> bool:
             try:
-                return len(without(cut)[1]) + room <= self.context
+                return len(without(cut).ids) + room <= self.context
             except (ContextOverflow, Runaway):  # some templates are quadratic in the turns
                 return False
 
@@ -236,6 +272,8 @@ class Prompter:
             return self._checked(request.reply_start, "reply_start")
         text = request.reply_start
         self._refuse_if_huge(text)
+        if text[:1].strip() and request.messages and self._format(request).spaced:
+            text = f" {text}"
         return self.tokenizer.encode_continuation(text) if text else []
 
     def _checked(self, ids: Sequence[int], field: str) -> list[int]:
@@ -287,5 +325,5 @@ def _cuts(messages: Sequence[Message], stride: int) -> list[int]:
             if since_cut >= stride:
                 cuts.append(index)
                 since_cut = 0
-        since_cut += len(message.content.encode()) + 16  # and the turn's markup
+        since_cut += message.weight
     return cuts if cuts[-1:] == [last] else [*cuts, last]

@@ -16,15 +16,17 @@ class Detokenizer:
         skip_controls: bool = True,
         keep: Iterable[str] = (),
         starts_text: bool = False,
+        spaced: bool = False,
     ) -> None:
         """`keep` names control tokens that the reply's reader must see even so.
 
-        With `starts_text`, the space that SentencePiece puts before a first word is dropped.
+        With `starts_text`, the space that SentencePiece puts before a first word is dropped,
+        and so is any tokenizer's if the prompt format is `spaced`.
         """
         self._pieces = tokenizer.pieces
         kept = {tokenizer.controls.get(name) for name in keep}
         self._hidden = tokenizer.control_ids - kept if skip_controls else frozenset()
-        self._drop_space = starts_text and tokenizer.adds_space
+        self._drop_space = starts_text and (spaced or tokenizer.adds_space)
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
 
     @property

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import takewhile
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import llama_cpp
 import numpy as np
@@ -21,6 +21,9 @@ from tokendial.engines.local.backend import Backend, Chunk
 from tokendial.engines.local.cache_plan import MAX_SLOTS, CachePlan
 from tokendial.engines.options import EngineOptions
 
+if TYPE_CHECKING:  # an old build of llama.cpp cannot import it
+    from tokendial.engines.llamacpp.projector import Tile
+
 NOT_CAUSAL = "This GGUF is an encoder, embedding or diffusion model. Name one that writes text."
 _CACHE_TYPES = {"auto": 1, "float32": 0, "float16": 1, "bfloat16": 30}  # ggml_type
 _PARTIAL = llama_cpp.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY  # recurrent states and sliding windows
@@ -32,7 +35,14 @@ class LlamaBackend(Backend):
     grain = 64  # on a CPU, flash attention takes twice as long for each token of a smaller piece
 
     def __init__(
-        self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int, lanes: int = 0
+        self,
+        model: GgufModel,
+        plan: CachePlan,
+        options: EngineOptions,
+        memory: int,
+        lanes: int = 0,
+        *,
+        widest_pass: int = 0,
     ) -> None:
         """`lanes` is for `LanesBackend`, where each sequence has cells of its own."""
         handle = model.handle
@@ -45,7 +55,8 @@ class LlamaBackend(Backend):
         self.plan, self.memory = plan, memory
         self.batch = batch_size(model, options)
         self._pass_cost = _pass_cost(model, options)
-        params = context_params(options, plan.capacity, plan.slots + regroups, self.batch)
+        self._widest_pass = max(self.batch, widest_pass)
+        params = context_params(options, plan.capacity, plan.slots + regroups, self._widest_pass)
         if lanes:
             params.kv_unified, params.n_seq_max = False, lanes
             params.n_ctx = lanes * math.ceil(plan.context / 256) * 256  # as it pads a lane
@@ -79,6 +90,11 @@ class LlamaBackend(Backend):
         return self._decode(chunks)
 
     def _decode(self, chunks: Sequence[Chunk]) -> Logits:
+        for chunk in chunks:
+            if chunk.image:
+                self._read_image(chunk, chunk.image.features)
+        if not (chunks := [chunk for chunk in chunks if not chunk.image]):
+            return np.empty((0, self._width), dtype=np.float32)
         batch, at = self._batch, 0
         tokens, positions, wanted = batch.token, batch.pos, batch.logits
         counts, slots = batch.n_seq_id, batch.seq_id
@@ -101,6 +117,17 @@ class LlamaBackend(Backend):
             return np.empty((0, self._width), dtype=np.float32)
         first = llama_cpp.llama_get_logits(self._context).contents
         return _view(ctypes.addressof(first), rows, self._width)
+
+    def _read_image(self, chunk: Chunk, tiles: Sequence["Tile"]) -> None:
+        """Its tiles, and the few tokens between them, each in a pass of their own."""
+        if self._tuner:
+            self._tuner.use()
+        position, rest = chunk.start, list(chunk.tokens)
+        for tile in tiles:
+            if between := rest.index(chunk.tokens[0]):
+                self._decode([Chunk(chunk.slot, position, rest[:between], 0)])
+            position = tile.read(self._context, chunk.slot, position + between, self._widest_pass)
+            del rest[: between + len(tile.embeddings)]
 
     def trim(self, slot: int, length: int) -> int:
         held = llama_cpp.llama_memory_seq_pos_max(self._cache, slot) + 1

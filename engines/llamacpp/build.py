@@ -3,11 +3,13 @@
 import contextlib
 import importlib.util
 import logging
+import os
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 
 from tokendial.core.errors import EngineUnavailable
-from tokendial.engines.llamacpp.installer import Installer
+from tokendial.engines.llamacpp.installer import INSTALLING, Installer
 from tokendial.engines.progress import Progress, Report
 from tokendial.engines.registry import Obstacle
 
@@ -23,6 +25,14 @@ def obstacle() -> Obstacle | None:
     if importlib.util.find_spec("llama_cpp"):
         return None
     return state or Obstacle("unavailable", "llama.cpp is not installed. Run `tokendial build`.")
+
+
+def reads_pictures() -> bool:
+    """Whether the installed build has mtmd, which Tokendial's earlier builds left out."""
+    package = importlib.util.find_spec("llama_cpp")
+    if not (package and package.origin):
+        return False
+    return "MTMD_CPP_LIB" in os.environ or any(Path(package.origin).parent.glob("lib/*mtmd*"))
 
 
 @contextlib.contextmanager
@@ -50,6 +60,8 @@ def building(report: Report) -> Iterator[None]:
 def _note(progress: Progress) -> None:
     global _background
     step, fraction = progress.step, progress.fraction
+    if step != INSTALLING and not _background and importlib.util.find_spec("llama_cpp"):
+        return  # the build that is being replaced serves meanwhile
     doing = step if fraction is None else f"{step} ({fraction:.0%})"
     _background = Obstacle("building", f"{doing}. llama.cpp is offered here when it is built.")
 

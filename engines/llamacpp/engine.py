@@ -2,28 +2,40 @@
 
 import ctypes
 import glob
+import logging
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import llama_cpp
 
 from tokendial.core.errors import ModelError
 from tokendial.engines import libllama
 from tokendial.engines.base import Engine
+from tokendial.engines.llamacpp import build
 from tokendial.engines.llamacpp.attention import wants_lanes
 from tokendial.engines.llamacpp.backend import LlamaBackend
 from tokendial.engines.llamacpp.cache_cost import cache_cost
 from tokendial.engines.llamacpp.lanes import LanesBackend
 from tokendial.engines.llamacpp.model import GgufModel
+from tokendial.engines.llamacpp.seeing import SeeingBackend
 from tokendial.engines.llamacpp.tokenizer import GgufTokenizer
 from tokendial.engines.local import huge_pages
+from tokendial.engines.local.backend import Backend
 from tokendial.engines.local.cache_plan import CachePlan
 from tokendial.engines.local.engine import LocalEngine
 from tokendial.engines.machine import free_memory
 from tokendial.engines.models.gguf import fetch_gguf
+from tokendial.engines.models.gguf_check import check_gguf
+from tokendial.engines.models.projectors import projector_beside
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
+
+if TYPE_CHECKING:
+    from tokendial.engines.llamacpp.projector import Projector
+
+log = logging.getLogger(__name__)
+NO_PROJECTOR = "If it is a vision model, put its mmproj file beside its GGUF file."
 
 
 def open_model(
@@ -35,7 +47,9 @@ def open_model(
     tokenizer = GgufTokenizer(header)
     card = header.card(source, tokenizer.end_ids)
 
-    weights, cost = _size_on_disk(path), cache_cost(path, options)
+    projector_file = projector_beside(path) if options.vision else None
+    weights = _size_on_disk(path) + (projector_file.stat().st_size if projector_file else 0)
+    cost = cache_cost(path, options)
     placement, free = _placement(options)
     context = options.context_for(card.context)
     plan = CachePlan.fit(options, context=context, weights=weights, cost=cost, free=free)
@@ -45,10 +59,37 @@ def open_model(
         placement["load_mode"] = llama_cpp.LLAMA_LOAD_MODE_NONE
     model = GgufModel(path, **placement)
     kind = LanesBackend if wants_lanes(model, plan, options, report) else LlamaBackend
-    backend = kind(model, plan, options, weights + cost.of(plan.capacity, plan.slots))
+    projector, why_blind = None, ""
+    if options.vision and re.search("['\"]image['\"]", card.chat_template or ""):
+        why_blind = NO_PROJECTOR
+    try:
+        projector = (
+            _projector(projector_file, model, tokenizer, options) if projector_file else None
+        )
+    except ModelError as error:
+        log.warning("%s cannot see pictures. %s", source, why_blind := str(error))
+    memory, widest = (
+        weights + cost.of(plan.capacity, plan.slots),
+        projector.widest_pass if projector else 0,
+    )
+    backend: Backend = kind(model, plan, options, memory, widest_pass=widest)
+    backend.why_blind = why_blind
+    if projector:
+        backend = SeeingBackend(backend, projector)
     if huge:
         huge_pages.gather()
     return LocalEngine(f"llama.cpp:{source}", backend, tokenizer, card, options)
+
+
+def _projector(
+    path: Path, model: GgufModel, tokenizer: GgufTokenizer, options: EngineOptions
+) -> "Projector":
+    if not build.reads_pictures():
+        raise ModelError("This build of llama.cpp lacks that part. Run `tokendial build`.")
+    from tokendial.engines.llamacpp.projector import Projector
+
+    check_gguf(path)
+    return Projector(path, model, tokenizer, options)
 
 
 def _placement(options: EngineOptions) -> tuple[dict[str, Any], int]:

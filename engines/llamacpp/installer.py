@@ -26,6 +26,8 @@ log = logging.getLogger(__name__)
 # llama-cpp-python forces llama.cpp's `common` library on, though its bindings never load it.
 # A plain variable, set from inside that project, hides the forced one.
 WITHOUT_COMMON = "set(LLAMA_BUILD_COMMON OFF)\n"
+LOAD = "import llama_cpp.mtmd_cpp"  # which loads llama.cpp, and then its library for pictures
+INSTALLING = "Installing llama.cpp"
 STEPS = re.compile(r"\[\s*(\d+)(?:/(\d+)|%)\]")  # Ninja's [3/90], or Make's [ 3%]
 ERROR = re.compile(r"error( [A-Z]+\d+)?: |CMake Error", re.IGNORECASE)
 NO_COMPILER = re.compile(r"CMAKE_(C|CXX)_COMPILER|Could not find (the )?compiler")
@@ -60,8 +62,8 @@ class Installer:
         return (self._folder / "work").exists()
 
     def works(self) -> bool:
-        """Whether the right version is installed and its library loads."""
-        check = f"import llama_cpp; assert llama_cpp.__version__ == {llama_source.VERSION!r}"
+        """Whether the right version is installed and its libraries load."""
+        check = f"{LOAD}; assert llama_cpp.__version__ == {llama_source.VERSION!r}"
         return subprocess.run([sys.executable, "-c", check], capture_output=True).returncode == 0
 
     def install_prebuilt(self) -> bool:
@@ -165,7 +167,7 @@ class Installer:
         settings = {
             "build-dir": (work / "objects").as_posix(),
             "cmake.define.CMAKE_PROJECT_llama.cpp_INCLUDE": hook.as_posix(),
-            "cmake.define.LLAVA_BUILD": "OFF",
+            "cmake.define.MTMD_VIDEO": "OFF",
             "cmake.define.GGML_CUDA": "ON" if self._compiles_for_cuda else "OFF",
         }
         self.report(Progress("Compiling llama.cpp"))
@@ -191,13 +193,13 @@ class Installer:
         return source
 
     def _install_wheel(self, wheel: Path, *, cuda: bool = False) -> None:
-        self.report(Progress("Installing llama.cpp"))
+        self.report(Progress(INSTALLING))
         self._uninstall()  # pip would keep another build of the same version
         self._pip("install", wheel)
         if cuda:
             cuda_runtime.lend()
         try:
-            self._run("-c", "import llama_cpp")
+            self._run("-c", LOAD)
         except _Failed as failure:
             self._uninstall()
             raise _DoesNotLoad(str(failure)) from None

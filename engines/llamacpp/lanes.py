@@ -25,12 +25,18 @@ class LanesBackend(LlamaBackend):
     grain = 16
 
     def __init__(
-        self, model: GgufModel, plan: CachePlan, options: EngineOptions, memory: int
+        self,
+        model: GgufModel,
+        plan: CachePlan,
+        options: EngineOptions,
+        memory: int,
+        *,
+        widest_pass: int = 0,
     ) -> None:
         lanes = min(plan.capacity // plan.context, MAX_SLOTS)
         slots = plan.slots if lanes >= options.parallel else lanes  # all that run need a lane
         plan = replace(plan, slots=slots, capacity=lanes * plan.context)
-        super().__init__(model, plan, options, memory, lanes)
+        super().__init__(model, plan, options, memory, lanes, widest_pass=widest_pass)
         self._count = lanes
         self._lanes: dict[int, int] = {}
         """By slot, the most recently used last."""

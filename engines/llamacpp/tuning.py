@@ -77,15 +77,18 @@ class Tuner:
         """`replies` is the batch's size if it is one token each for some replies, or else 0."""
         chooser = self._choosers.get(replies)
         started = time.perf_counter()
-        way = chooser.choose() if chooser else self._usual
-        if way != self._way:
-            self._way = way
-            self._use_rows(way.by_rows)
-            llama_cpp.llama_set_n_threads(self._context, way.threads, way.threads)
+        self.use(way := chooser.choose() if chooser else self._usual)
         status: int = llama_cpp.llama_decode(self._context, batch)
         if chooser:
             chooser.note(way, time.perf_counter() - started)
         return status
+
+    def use(self, way: _Way | None = None) -> None:
+        """By default, the way that suits a wide batch."""
+        if (way := way or self._usual) != self._way:
+            self._way = way
+            self._use_rows(way.by_rows)
+            llama_cpp.llama_set_n_threads(self._context, way.threads, way.threads)
 
 
 def tuner_for(context: object, threads: int) -> Tuner | None:

@@ -48,4 +48,4 @@ class Target:
         with contextlib.suppress(OSError):
             lines = Path("/proc/cpuinfo").read_text("ascii", "replace").splitlines()
             traits += [line for line in lines if line.startswith(("flags", "Features"))][:1]
-        return f"{VERSION}-{hashlib.sha256(repr(traits).encode()).hexdigest()[:8]}"
+        return f"{VERSION}-mtmd-{hashlib.sha256(repr(traits).encode()).hexdigest()[:8]}"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from tokendial.core.events import Logits
 from tokendial.core.sampling.logits import Row
 from tokendial.engines.local.cache_plan import CachePlan
+from tokendial.engines.local.vision import EncodedImage, Vision
 
 Rows = Logits | Sequence[Row]
 
@@ -20,6 +21,9 @@ class Chunk:
     tokens: Sequence[int]
     outputs: int
     """Logits are wanted after this many of its last tokens."""
+    image: EncodedImage | None = None
+    """What its placeholders stand for. Such a chunk is one whole picture, of any length, and has
+    no outputs. A batch has at most one."""
 
 
 class Backend(ABC):
@@ -27,13 +31,16 @@ class Backend(ABC):
 
     plan: CachePlan
     batch: int
-    """The most tokens in one `evaluate`."""
+    """The most tokens of text in one `evaluate`."""
     grain: int = 32
     """The fewest tokens of a prompt that it reads at full speed."""
     memory: int
     """Bytes of weights and cache."""
     rewinds: bool = True
     """Whether the last tokens of a slot can be taken back. Not so for a recurrent model."""
+    vision: Vision | None = None
+    why_blind: str = ""
+    """Why there is no `vision`, if the model was made with one."""
 
     @abstractmethod
     def evaluate(self, chunks: Sequence[Chunk]) -> Logits:

@@ -32,16 +32,19 @@ class LocalEngine(Engine):
         except TokendialError:
             backend.close()
             raise
+        prompter.image_tokens = backend.vision
+        lacking = {"background": on_zerogpu(), "images": not backend.vision}
         self.tokenizer = tokenizer
         self.info = EngineInfo(
             id=id,
             context=prompter.context,
             max_context=card.context,
             dials=frozenset(DIALS),
-            features=FEATURES - {"background"} if on_zerogpu() else FEATURES,
+            features=frozenset(feature for feature in FEATURES if not lacking.get(feature)),
             defaults=card.recommended,
             end_ids=prompter.end_ids,
             memory=backend.memory,
+            why_blind=backend.why_blind,
             **format_info(prompter.format),
         )
         self._prompter = prompter

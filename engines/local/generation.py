@@ -47,6 +47,12 @@ class Generation:
         self.owner = request.owner
         self.background = request.background
         self.tokens = list(prompt.ids)
+        """A picture's first is a negative number made from its content, since the cache goes by
+        these, and all pictures have the same placeholders."""
+        self.images = {placed.start: placed for placed in prompt.images}
+        for start, placed in self.images.items():
+            self.tokens[start] = -1 - int(placed.image.digest, 16)
+        self.prompt_ids = prompt.ids
         self.outbox: list[Output] = [*prompt.opening(request)]
         self.done = False
         self.cached: int | None = None
@@ -78,8 +84,9 @@ class Generation:
         self._generated = 0
         self._room = prompter.context - self._input_length
         self._limit = min(request.sampling.max_tokens or self._room, self._room)
-        self._scorer = Scorer(request, self.tokens, self._pieces) if request.score else None
+        self._scorer = Scorer(request, prompt, self._pieces) if request.score else None
         self._lookup = PromptLookup(self.tokens)
+        self._reported: int | None = None
         self._warned = False
         plain = not (prompt.grammar or request.score) and request.thinking_budget is None
         reach = self._sampler.reach if plain else None
@@ -100,7 +107,7 @@ class Generation:
         if self._scorer:
             self._scorer.read(np.asarray(rows))
         if not self._generated:
-            self.outbox.append(Prefill(evaluated, len(self.tokens)))
+            self.note_progress(evaluated)
         if evaluated < len(self.tokens):
             return
         if self._scorer:
@@ -112,6 +119,11 @@ class Generation:
         for row, guess in zip(rows[-1 - len(draft) :], [*draft, None], strict=True):
             if self._sample(row) != guess or self.done:
                 return
+
+    def note_progress(self, evaluated: int) -> None:
+        if evaluated != self._reported:
+            self._reported = evaluated
+            self.outbox.append(Prefill(evaluated, len(self.tokens)))
 
     def finish(self, reason: FinishReason, end_token: Token | None = None) -> None:
         if rest := self._reader.flush(cut_off=reason != "stop"):

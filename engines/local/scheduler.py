@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 from tokendial.core.errors import GenerationError, TokendialError
 from tokendial.core.events import Queued
+from tokendial.core.images import Image
 from tokendial.engines.local.backend import Backend, Chunk
 from tokendial.engines.local.cache import PrefixCache, Slot, shared_length
 from tokendial.engines.local.generation import Generation, Output
 from tokendial.engines.local.pacer import Pacer
+from tokendial.engines.local.vision import Encodings, Key
 from tokendial.engines.options import EngineOptions
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,8 @@ class Scheduler:
         self.cache = PrefixCache(backend, private=options.private_cache)
         self.pacer = Pacer(backend.grain)
         self._backend = backend
+        self._encodings = Encodings(backend.vision) if backend.vision else None
+        self._private = options.private_cache
         self._parallel = min(options.parallel, backend.plan.slots)
         self._speculate = options.speculate and backend.rewinds
         self._waiting: list[Generation] = []
@@ -60,6 +64,11 @@ class Scheduler:
             generation.finish("cancelled")
             self._queue_changed = True
 
+    def close(self) -> None:
+        """Call it before the backend is closed, or given to another scheduler."""
+        if self._encodings:
+            self._encodings.keep_to(())
+
     def step(self) -> list[tuple[Generation, Output]]:
         """Run the model once, and return what each request has to say."""
         audience = list(self._running)
@@ -67,6 +76,8 @@ class Scheduler:
             audience += self._waiting
             self._retire()
             self._admit()
+        if self._encodings and self._running:
+            self._encode(self._encodings)
         if batch := self._plan():
             with self.pacer.timing([work.chunk for work in batch]):
                 self._run(batch)
@@ -177,6 +188,36 @@ class Scheduler:
             self._waiting = [g for g in self._waiting if not g.done]
             self._positions = {g: at for g, at in self._positions.items() if not g.done}
 
+    def _encode(self, encodings: Encodings) -> None:
+        """Give the image encoder a turn. Whoever has had the fewest pictures read is first."""
+        reached = {g: len(slot.tokens) for g, slot in self._running.items() if g.images}
+        keys = {g: self._key(g, g.images[at].image) for g, at in reached.items() if at in g.images}
+        order = sorted(keys, key=lambda g: list(g.images).index(reached[g]))
+        wanted = {keys[g]: g.images[reached[g]].image for g in order if not encodings.get(keys[g])}
+        if not wanted:
+            everyone = (*self._running, *self._waiting)
+            encodings.keep_to([self._key(g, p.image) for g in everyone for p in g.images.values()])
+            return
+        for generation in keys:
+            generation.note_progress(reached[generation])
+        if failure := encodings.work(wanted):
+            for generation in (g for g, key in keys.items() if key == failure[0]):
+                generation.fail(_explained(failure[1]))
+            self._retire()
+
+    def _key(self, generation: Generation, image: Image) -> Key:
+        """A quick answer would tell one visitor that another has sent the same picture."""
+        return generation.owner if self._private else "", image.digest
+
+    def _image_work(self, generation: Generation, slot: Slot) -> _Work | None:
+        """The picture that its prompt has come to, once that is encoded."""
+        placed = generation.images[len(slot.tokens)]
+        assert self._encodings
+        if not (encoded := self._encodings.get(self._key(generation, placed.image))):
+            return None
+        tokens = generation.prompt_ids[placed.start : placed.end]
+        return _Work(generation, Chunk(slot.index, placed.start, tokens, 0, encoded), [])
+
     def _plan(self) -> list[_Work]:
         """The next batch, with room made for it in the cache."""
         while True:
@@ -196,11 +237,17 @@ class Scheduler:
             budget = min(budget, replies + PREFILL_BESIDE_REPLIES)
         # Guessing ahead uses the arithmetic that a lone reply leaves idle, waiting for memory.
         may_draft = self._speculate and replies == len(self._running) == 1
-        batch, spent = [], 0.0
+        batch, spent = list[_Work](), 0.0
         for generation in sorted(members, key=lambda g: _urgency(g, pending[g])):
             slot = self._running[generation]
             start, first_output = len(slot.tokens), generation.first_output
-            stops = (at for at in generation.checkpoints if at > start)
+            if start in generation.images:
+                has_image = any(work.chunk.image for work in batch)
+                if not has_image and (work := self._image_work(generation, slot)):
+                    batch.append(work)
+                    spent += self.pacer.seconds(start, len(work.chunk.tokens))
+                continue
+            stops = (at for at in (*generation.checkpoints, *generation.images) if at > start)
             wanted = min(len(generation.tokens), first_output + SCORED_ROWS, *stops) - start
             if pending[generation] == 1:
                 count = min(wanted, budget)
@@ -232,7 +279,8 @@ class Scheduler:
         for work in batch:
             generation, chunk = work.generation, work.chunk
             slot = self._running[generation]
-            slot.tokens += chunk.tokens
+            end = chunk.start + len(chunk.tokens)
+            slot.tokens += generation.tokens[chunk.start : end] if chunk.image else chunk.tokens
             own, rows = rows[: chunk.outputs], rows[chunk.outputs :]
             try:
                 generation.advance(len(slot.tokens) - len(work.draft), work.draft, own)

@@ -6,6 +6,7 @@ import numpy as np
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Logits, Scores, Token
+from tokendial.core.prompt.prompter import Prompt
 from tokendial.core.request import Request, Scoring
 from tokendial.core.sampling.logits import read_logprobs, repair
 
@@ -15,10 +16,12 @@ MAX_LOGIT_BYTES = 256 * 2**20
 class Scorer:
     """Reads the rows of an input in order, a chunk at a time."""
 
-    def __init__(self, request: Request, tokens: Sequence[int], pieces: Sequence[bytes]) -> None:
-        scoring = request.score or Scoring()
-        count = len(tokens) if scoring.last is None else min(max(scoring.last, 0), len(tokens))
-        self._tokens, self._pieces = tuple(tokens), pieces
+    def __init__(self, request: Request, prompt: Prompt, pieces: Sequence[bytes]) -> None:
+        scoring, tokens = request.score or Scoring(), prompt.ids + prompt.start_ids
+        # Nothing predicts a picture, so scoring begins after the last.
+        count = len(tokens) - (prompt.images[-1].end + 1 if prompt.images else 0)
+        count = count if scoring.last is None else min(max(scoring.last, 0), count)
+        self._tokens, self._pieces = tokens, pieces
         self._alternatives = request.logprobs or 0
         self._scored = [Token(id=tokens[0], piece=pieces[tokens[0]])] * (count == len(tokens))
         self._rows: list[Logits] | None = [] if scoring.logits else None

@@ -1,6 +1,6 @@
 """Guessing the next tokens from earlier in the text, for replies that copy their prompt."""
 
-from itertools import cycle, islice
+from itertools import cycle, islice, takewhile
 
 SHORT, LONG = 7, 15
 """A draft's lengths. With the token before it, each fills whole tiles of four."""
@@ -49,4 +49,5 @@ class PromptLookup:
         length = LONG if self._streak > LONG else SHORT
         self._break_even = len(tokens) + COST[length]
         # Past the end of the text, the guess is that it goes round again.
-        return list(islice(cycle(tokens[self._cursor :]), min(length, most)))
+        guess = islice(cycle(tokens[self._cursor :]), min(length, most))
+        return list(takewhile(lambda token: token >= 0, guess))  # up to a picture

@@ -69,10 +69,12 @@ class Worker:
             except Exception as error:
                 log.exception("The scheduler failed, and starts afresh")
                 self._fail_all(GenerationError(f"The engine failed: {error}"))
+                self._scheduler.close()
                 self._scheduler = Scheduler(self._backend, self._options)
                 for slot in self._scheduler.cache.slots:
                     self._scheduler.cache.wipe(slot)
         self._fail_all(EngineUnavailable(UNLOADED))
+        self._scheduler.close()
         self._backend.close()
 
     def _read_mail(self) -> bool:

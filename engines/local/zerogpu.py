@@ -179,8 +179,9 @@ class Caller:
         for generation in indices:
             generation.outbox.clear()  # `submit` sent these
             scheduler.submit(generation)
-        while not scheduler.idle and time.monotonic() < deadline:
-            yield [(indices[generation], output) for generation, output in scheduler.step()]
+        with contextlib.closing(scheduler):
+            while not scheduler.idle and time.monotonic() < deadline:
+                yield [(indices[generation], output) for generation, output in scheduler.step()]
         for generation, index in indices.items():
             if not generation.done:
                 generation.outbox.append(OUT_OF_TIME)

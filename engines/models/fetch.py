@@ -1,14 +1,17 @@
 """From a source, be it a folder or a hub repository, to a model folder on this machine."""
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
 from tokendial.engines.models.convert import lora
+from tokendial.engines.models.folder import read_json
 from tokendial.engines.models.hub.lookup import pick_from
-from tokendial.engines.models.hub.repository import MissingFiles, Repository
+from tokendial.engines.models.hub.repository import MissingFiles, Repository, is_snapshot
 from tokendial.engines.models.layout import (
     CONFIG,
+    PROCESSOR,
     TEXT_FILES,
     TOOL_TEMPLATE,
     VOCABULARIES,
@@ -18,14 +21,16 @@ from tokendial.engines.models.layout import (
 from tokendial.engines.models.store import build_once, place_for
 from tokendial.engines.models.weights import read_tensors, shards_in
 from tokendial.engines.options import EngineOptions
-from tokendial.engines.progress import Report
+from tokendial.engines.progress import Progress, Report
 
+_completed: set[str] = set()
 Pick = Callable[[Repository], Path]
 
 
 def fetch_model(source: str, options: EngineOptions, report: Report) -> Path:
     """A folder with the model's config, tokenizer and weights. A LoRA is merged into its base."""
     folder, base = _fetch(source, _pick_model, report)
+    _complete_for_vision(source, folder, report)
     if base is None:
         return folder
     target = place_for(source, "merged", [base, folder], options)
@@ -59,6 +64,23 @@ def _fetch(source: str, pick: Pick, report: Report) -> tuple[Path, Path | None]:
         raise ModelError(
             f"{source} is a LoRA adapter, and its {lora.CONFIG} names the base {base}. {error}"
         ) from error
+
+
+def _complete_for_vision(source: str, folder: Path, report: Report) -> None:
+    """An earlier Tokendial downloaded a vision model without its processor's settings."""
+    if (
+        not is_snapshot(folder)
+        or source in _completed
+        or any((folder / n).exists() for n in PROCESSOR)
+    ):
+        return
+    if read_json(folder / CONFIG).get("vision_config"):
+        report(Progress("Contacting the hub"))
+        _completed.add(source)
+        from tokendial.engines.models.hub.download import fetch_into  # slow to import
+
+        with contextlib.suppress(ModelError):  # without a network it still chats
+            fetch_into(source, folder, PROCESSOR, report)
 
 
 def _pick_model(repository: Repository) -> Path:

@@ -1,7 +1,10 @@
 """From any `llama.cpp` source to a GGUF file: found, downloaded or converted."""
 
 import contextlib
+import functools
+import logging
 import re
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from tokendial.core.errors import ModelError
@@ -10,6 +13,9 @@ from tokendial.engines.models.convert import lora
 from tokendial.engines.models.convert.to_gguf.conversion import (
     DEFAULT_CONVERSION,
     convert,
+    convert_projector,
+    has_projector,
+    projector_kind,
     require_convertible,
     require_kind,
 )
@@ -28,10 +34,12 @@ from tokendial.engines.models.hub.repository import (
 )
 from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching
 from tokendial.engines.models.ollama import OLLAMA
+from tokendial.engines.models.projectors import projector_for
 from tokendial.engines.models.store import build_once, drafting, place_for
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report
 
+log = logging.getLogger(__name__)
 HUB_FILE = re.compile(r"(\w[\w.-]*/\w[\w.-]*)/(.+\.gguf)", re.IGNORECASE)
 
 
@@ -92,7 +100,10 @@ def pick_gguf(repository: Repository, tag: str) -> list[Path]:
     models = model_files(repository.names)
     if chosen := choose(models, tag):
         shards = shards_of(chosen)
-        repository.fetch(shards)
+        projector = projector_for(chosen, repository.names)
+        repository.fetch(
+            [projector, *shards] if projector else shards
+        )  # the model's last marks it whole
         return [repository.folder / name for name in shards]
     if matching(repository.names, WEIGHTS):
         return []
@@ -128,25 +139,56 @@ def save_gguf(source: str, path: Path, options: EngineOptions, report: Report) -
             convert(source, folder, draft, kind, options, report)
     except Unconvertible as reason:
         raise reason.about(source) from None
+    projector = path.with_name(f"mmproj-{path.stem}.gguf")
+    if has_projector(folder) and not projector.exists():
+        with (
+            _or_blind(source),
+            drafting(projector, path.with_name(f"{path.name}.partial")) as draft,
+        ):
+            convert_projector(source, folder, draft, kind, options, report)
 
 
 def _converted(source: str, kind: str, options: EngineOptions, report: Report) -> Path:
     folder = _convertible(source, kind, options, report)
-    target = place_for(source, f"{kind}.gguf", [folder], options)
-    # Finding out can take minutes, so a refusal is kept as a result is.
-    refusal = target.with_suffix(".trusted" * (source in options.trust_remote_code) + ".refused")
-    if refusal.is_file():
-        raise Unconvertible(refusal.read_text("utf-8"))
 
-    def build(draft: Path) -> None:
-        try:
-            convert(source, folder, draft, kind, options, report)
-        except Unconvertible as reason:
-            if not isinstance(reason, ConverterMissing):
-                refusal.write_text(str(reason), "utf-8")
-            raise
+    def built(variant: str, converter: Callable[..., None]) -> Path:
+        target = place_for(source, variant, [folder], options)
+        # Finding out can take minutes, so a refusal is kept as a result is.
+        refusal = target.with_suffix(
+            ".trusted" * (source in options.trust_remote_code) + ".refused"
+        )
+        if refusal.is_file():
+            raise Unconvertible(refusal.read_text("utf-8"))
 
-    return build_once(target, build, "Converting", report)
+        def build(draft: Path) -> None:
+            try:
+                converter(source, folder, draft, kind, options, report)
+            except Unconvertible as reason:
+                if not isinstance(reason, ConverterMissing):
+                    refusal.write_text(str(reason), "utf-8")
+                raise
+
+        return build_once(target, build, "Converting", report)
+
+    model = built(f"{kind}.gguf", convert)
+    if options.vision and has_projector(folder):
+        with _or_blind(source):
+            built(f"{projector_kind(kind)}-mmproj.gguf", convert_projector)
+    return model
+
+
+@contextlib.contextmanager
+def _or_blind(source: str) -> Iterator[None]:
+    """A model without its projector can still chat."""
+    try:
+        yield
+    except Unconvertible as reason:
+        _warn_blind(source, str(reason))
+
+
+@functools.cache  # the selector asks again and again what is on disk
+def _warn_blind(source: str, reason: str) -> None:
+    log.warning("%s will see pictures only on transformers: %s.", source, reason)
 
 
 def _convertible(source: str, kind: str, options: EngineOptions, report: Report) -> Path:

@@ -9,7 +9,7 @@ SHARD = re.compile(r"-(\d{5})-of-(\d{5})(?=\.gguf$)", re.IGNORECASE)
 _SIDECAR = re.compile(
     r"mmproj|(?:^|/)(?:mtp|eagle3|dflash|dspark|imatrix)[-_.][^/]*$|imatrix\.gguf$", re.IGNORECASE
 )
-_TYPE = re.compile(
+TYPE = re.compile(
     r"(?<![a-z0-9])(?:ud-)?(?:[it]?q\d(?:_[a-z0-9]{1,3})*|b?f(?:16|32)|fp16|[a-z]{2}fp4(?:_moe)?)"
     r"(?![a-z0-9_])"
 )
@@ -32,7 +32,7 @@ def choose(models: Sequence[str], tag: str) -> str | None:
 def tag_of(name: str, models: Sequence[str]) -> str:
     """The shortest tag that means this one of the models, such as `q4_k_m`."""
     whole = SHARD.sub("", name).lower()
-    tags = (*reversed(_TYPE.findall(whole)), whole.rpartition("/")[2].removesuffix(".gguf"))
+    tags = (*reversed(TYPE.findall(whole)), whole.rpartition("/")[2].removesuffix(".gguf"))
     return next((tag for tag in tags if choose(models, tag) == name), whole)
 
 

@@ -14,9 +14,11 @@ TOKENIZER = (
 )
 TEMPLATES = ("chat_template.jinja", "chat_template.json")
 TOOL_TEMPLATE = "additional_chat_templates/tool_use.jinja"
+PROCESSOR = ("preprocessor_config.json", "processor_config.json")
+"""How a vision model wants its pictures."""
 CODE = ("*.py",)
 """It runs only with --trust-remote-code."""
-TEXT_FILES = ("generation_config.json", *CODE, *TEMPLATES, *TOKENIZER, CONFIG)
+TEXT_FILES = ("generation_config.json", *CODE, *PROCESSOR, *TEMPLATES, *TOKENIZER, CONFIG)
 """In download order. The config comes last, so an interrupted download never looks complete."""
 WEIGHTS = (
     "model.safetensors",

@@ -11,6 +11,7 @@ from tokendial.core.errors import ModelError
 OLLAMA = "ollama:"
 """Begins the source of such a model, as in `ollama:llama3.2:3b`."""
 _WEIGHTS = "application/vnd.ollama.image.model"
+_PROJECTOR = "application/vnd.ollama.image.projector"
 _DEFAULT_PLACE = re.compile(r"^registry\.ollama\.ai/(library/)?")
 
 
@@ -21,7 +22,7 @@ def held() -> dict[str, Path]:
         with contextlib.suppress(OSError):
             for manifest in sorted(root.glob("manifests/*/*/*/*")):
                 place = manifest.parent.relative_to(root / "manifests").as_posix()
-                if file := _weights_in(manifest, root):
+                if file := _layer_in(manifest, root, _WEIGHTS):
                     models.setdefault(f"{_DEFAULT_PLACE.sub('', place)}:{manifest.name}", file)
     return models
 
@@ -37,6 +38,16 @@ def require(name: str) -> Path:
     raise ModelError(f"Ollama holds no model {name} here. Run `ollama pull {name}` first.")
 
 
+def projector_of(weights: Path) -> Path | None:
+    root = weights.parent.parent
+    manifests = (
+        m for m in root.glob("manifests/*/*/*/*") if _layer_in(m, root, _WEIGHTS) == weights
+    )
+    return next(
+        filter(None, (_layer_in(manifest, root, _PROJECTOR) for manifest in manifests)), None
+    )
+
+
 def _roots() -> list[Path]:
     if chosen := os.environ.get("OLLAMA_MODELS"):
         return [Path(chosen).expanduser()]
@@ -44,10 +55,10 @@ def _roots() -> list[Path]:
     return [Path.home() / ".ollama" / "models", service]
 
 
-def _weights_in(manifest: Path, root: Path) -> Path | None:
+def _layer_in(manifest: Path, root: Path, kind: str) -> Path | None:
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         for layer in json.loads(manifest.read_bytes())["layers"]:
-            if layer["mediaType"] == _WEIGHTS and re.fullmatch(r"sha256:\w+", layer["digest"]):
+            if layer["mediaType"] == kind and re.fullmatch(r"sha256:\w+", layer["digest"]):
                 file = root / "blobs" / str(layer["digest"]).replace(":", "-")
                 return file if file.is_file() else None
     return None

@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
+from tokendial.core.errors import GenerationError
 from tokendial.core.events import Logits
 from tokendial.engines.local.backend import Backend, Chunk
 from tokendial.engines.local.cache_plan import CachePlan
+from tokendial.engines.local.vision import EncodedImage
 from tokendial.engines.transformers.device import release_memory, use_threads
 from tokendial.engines.transformers.model_cache import cache_name, with_history, without_history
 
@@ -25,6 +27,12 @@ class Slot:
     cache: Any = None
     cached: int = 0
     """How many of the tokens the cache has seen."""
+    images: dict[int, EncodedImage] = field(default_factory=dict)
+    """The pictures among the tokens, by where each starts."""
+
+    def first(self, length: int, cache: Any = None) -> "Slot":
+        images = {start: image for start, image in self.images.items() if start < length}
+        return Slot(self.tokens[:length], cache, 0 if cache is None else length, images)
 
 
 class FallbackBackend(Backend):
@@ -62,7 +70,7 @@ class FallbackBackend(Backend):
         if length == len(self._slots[source].tokens):
             self.restore(source, target, length, self.save(source))
         else:  # its next pass reads these tokens afresh
-            self._slots[target] = Slot(self._slots[source].tokens[:length])
+            self._slots[target] = self._slots[source].first(length)
 
     @torch.inference_mode()
     def save(self, slot: int) -> object:
@@ -74,8 +82,7 @@ class FallbackBackend(Backend):
     @torch.inference_mode()
     def restore(self, source: int, target: int, length: int, state: object) -> int:
         later = self._slots[source]
-        cache = with_history(state, later.cache, length)
-        self._slots[target] = Slot(later.tokens[:length], cache, 0 if cache is None else length)
+        self._slots[target] = later.first(length, with_history(state, later.cache, length))
         return length
 
     def close(self) -> None:
@@ -84,6 +91,10 @@ class FallbackBackend(Backend):
         release_memory(self._device)
 
     def _extend(self, slot: Slot, chunk: Chunk) -> Logits:
+        if chunk.image:
+            if not (self._continues_in_chunks and self._cache_name):
+                raise GenerationError("transformers cannot read a picture into this model's cache.")
+            slot.images[chunk.start] = chunk.image
         slot.tokens += chunk.tokens
         if chunk.outputs or self._continues_in_chunks:
             return self._catch_up(slot, chunk.outputs)
@@ -97,6 +108,10 @@ class FallbackBackend(Backend):
                 steps = [self._run(slot, end, 1) for end in range(slot.cached + 1, length + 1)]
                 return np.concatenate(steps)[fresh - outputs :]
             slot.cache, slot.cached = None, 0
+        for start, image in slot.images.items():  # each is read in a pass of its own
+            for end in (start, start + len(image.features.is_patch)):
+                if slot.cached < end < length:
+                    self._run(slot, end, 0)
         return self._run(slot, length, outputs)
 
     @cached_property
@@ -122,13 +137,16 @@ class FallbackBackend(Backend):
 
     def _run(self, slot: Slot, end: int, outputs: int) -> Logits:
         """Bring the slot's cache up to `end` of its tokens."""
-        positions = torch.arange(slot.cached, end, device=self._device)
+        overlap = sum(image.overlap for start, image in slot.images.items() if start < slot.cached)
+        positions = torch.arange(slot.cached, end, device=self._device) - overlap
         offered = {
             "position_ids": positions[None],
             "logits_to_keep": max(outputs, 1),
             "use_cache": True,
             self._cache_name: slot.cache,
         }
+        if image := slot.images.get(slot.cached):
+            offered |= image.features.arguments(slot.cached, slot.cached - overlap)
         result = self._model(
             input_ids=torch.tensor([slot.tokens[slot.cached : end]], device=self._device),
             **{name: value for name, value in offered.items() if name and name in self._accepts},

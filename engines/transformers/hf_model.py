@@ -60,7 +60,10 @@ class HfModel:
     def __init__(self, model: Any, layout: Layout) -> None:
         self._model = model
         before = attention_of(model)
-        model.set_attn_implementation(IMPLEMENTATION)
+        # An image encoder keeps its own attention.
+        has_parts = "text_config" in model.config.sub_configs
+        ours = {"": IMPLEMENTATION, "text_config": IMPLEMENTATION} if has_parts else IMPLEMENTATION
+        model.set_attn_implementation(ours)
         try:
             self.shape = self._probe(layout)
         except Exception as error:  # however a model objects, it may still run its own way
@@ -78,17 +81,30 @@ class HfModel:
         self.shape = replace(self.shape, devices=[device] * len(self.shape.devices))
 
     def __call__(self, batch: Batch) -> Tensor:
-        return self._forward(Pass(batch), batch.tokens, batch.positions, batch.outputs)
+        positions, extras = batch.positions, {}
+        if batch.image:
+            at, features = batch.image
+            extras = {"mm_encoder_outputs": {"image": features.outputs}}
+            if features.grid is not None:
+                positions = positions.repeat(3, 1)
+                positions[:, at : at + features.grid.shape[1]] = features.grid + positions[0, at]
+        return self._forward(Pass(batch), batch.tokens, positions, batch.outputs, **extras)
 
     def _forward(
-        self, driver: Pass | Probe, tokens: Tensor, positions: Tensor, outputs: Tensor
+        self,
+        driver: Pass | Probe,
+        tokens: Tensor,
+        positions: Tensor,
+        outputs: Tensor,
+        **extras: Any,
     ) -> Tensor:
         logits: Tensor = self._model(
             input_ids=tokens[None],
-            position_ids=positions[None],
+            position_ids=positions.unsqueeze(-2),
             logits_to_keep=outputs.cpu(),  # indexes a tensor on whichever GPU has the last layer
             use_cache=False,
             tokendial_driver=driver,
+            **extras,
         ).logits
         return logits[0]
 

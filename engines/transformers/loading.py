@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -31,7 +32,14 @@ from tokendial.engines.transformers.layout import Layout
 from tokendial.engines.transformers.model_cache import measured_cost
 from tokendial.engines.transformers.onednn import prepacks
 from tokendial.engines.transformers.packed import PackedBackend
+from tokendial.engines.transformers.vision import (
+    HfVision,
+    attends_within_images,
+    has_vision,
+    load_processor,
+)
 
+log = logging.getLogger(__name__)
 CPU_BATCH, GPU_BATCH = 256, 512
 NOT_GENERATIVE = re.compile(r"(MaskedLM|Classification|QuestionAnswering|RewardModel)$")
 BUILT_IN_KERNELS = {"attn_implementation": None, "experts_implementation": None}
@@ -49,16 +57,21 @@ class LoadedModel:
     device: torch.device
     memory: int
     threads: int
+    vision: HfVision | None = None
+    why_blind: str = ""
 
     def backend(self) -> Backend:
         """A new, empty cache over these weights."""
         batch = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         sizes = {"batch": batch, "memory": self.memory, "threads": self.threads}
+        backend: Backend
         if isinstance(self.network, FusedLlama | HfModel):
-            return PackedBackend(self.network, self.plan, **sizes)
-        # Even a cache of plain attention goes back only by checkpoints, which then hold nothing.
-        plan = replace(self.plan, checkpoints=self.plan.checkpoints or self.plan.slots)
-        return FallbackBackend(self.network, plan, recurrent=self.layout.recurrent, **sizes)
+            backend = PackedBackend(self.network, self.plan, **sizes)
+        else:  # even plain attention then goes back only by checkpoints, which hold nothing
+            plan = replace(self.plan, checkpoints=self.plan.checkpoints or self.plan.slots)
+            backend = FallbackBackend(self.network, plan, recurrent=self.layout.recurrent, **sizes)
+        backend.vision, backend.why_blind = self.vision, self.why_blind
+        return backend
 
 
 def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel:
@@ -71,11 +84,19 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
     with _explained(source), one_thread():
         loader = _choose_loader(folder, source, trusted)
         config = _read_config(folder, source, trusted)
+        processor, vision, why_blind = None, None, ""
+        if options.vision and has_vision(config):
+            try:
+                processor, loader = load_processor(folder, config), AutoModelForImageTextToText
+            except ModelError as error:
+                log.warning("%s cannot see pictures. %s", source, why_blind := str(error))
         with torch.device("meta"):
             outline = loader.from_config(
                 copy.deepcopy(config), trust_remote_code=trusted, **BUILT_IN_KERNELS
             )
         layout = Layout.of(outline, context)
+        if processor and attends_within_images(outline):
+            layout = replace(layout, packable=False)
         quantised = getattr(config, "quantization_config", None) is not None
         placed = quantised or len(devices) > 1  # by transformers, while it loads
         fused = layout.packable and can_fuse(outline) and not placed
@@ -102,6 +123,9 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
             trust_remote_code=trusted,
             **(_placement(devices, free, cache) if placed else {}),
         )
+        if processor:
+            side = options.image_size_for(gpu=device.type != "cpu")
+            vision = HfVision(network, processor, side, options.threads)
         if fused:
             network = FusedLlama(network, context, dtype, device)
         elif layout.packable:
@@ -116,6 +140,8 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
         device=device,
         memory=weights + cache,
         threads=options.threads,
+        vision=vision,
+        why_blind=why_blind,
     )
 
 
@@ -184,10 +210,10 @@ def _not_causal(source: str, kind: str) -> ModelError:
 @contextlib.contextmanager
 def _explained(source: str) -> Iterator[None]:
     """One message for whatever goes wrong, in place of transformers' tables and progress bars."""
-    logging = transformers.utils.logging
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity(logging.log_levels["error"])
-    hook = logging.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
+    theirs = transformers.utils.logging
+    verbosity = theirs.get_verbosity()
+    theirs.set_verbosity(theirs.log_levels["error"])
+    hook = theirs.set_tqdm_hook(lambda bar, given, named: bar(*given, **named | {"disable": True}))
     try:
         yield
     except TokendialError:
@@ -204,5 +230,5 @@ def _explained(source: str) -> Iterator[None]:
         reason = " ".join(str(error).split())[:300] or type(error).__name__
         raise ModelError(f"transformers could not load {source}: {reason}") from error
     finally:
-        logging.set_tqdm_hook(hook)
-        logging.set_verbosity(verbosity)
+        theirs.set_tqdm_hook(hook)
+        theirs.set_verbosity(verbosity)

@@ -53,7 +53,7 @@ def measured_cost(outline: Any) -> CacheCost | None:
     token = window_token = state = 0
     for layer in layers:
         for name, held in vars(layer).items():
-            size = sum(tensor.nbytes for tensor in _tensors(held))
+            size = sum(tensor.nbytes for tensor in tensors_in(held))
             if name not in ("keys", "values"):
                 state += size if "state" in name else 0
             elif windows[id(layer)]:
@@ -69,9 +69,9 @@ def _growing(cache: Any) -> list[Any]:
     return [layer for layer in layers if type(layer) in _GROWING and layer.is_initialized]
 
 
-def _tensors(value: object) -> Iterator[torch.Tensor]:
+def tensors_in(value: object) -> Iterator[torch.Tensor]:
     if isinstance(value, torch.Tensor):
         yield value
     elif isinstance(value, dict | list | tuple):
         for item in value.values() if isinstance(value, dict) else value:
-            yield from _tensors(item)
+            yield from tensors_in(item)

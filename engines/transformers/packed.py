@@ -47,7 +47,7 @@ class PackedBackend(Backend):
         return (self.on_gpu and shortlists(logits, count)) or logits.cpu().numpy()
 
     def trim(self, slot: int, length: int) -> int:
-        return self._store.allocator.trim(slot, length)
+        return self._store.trim(slot, length)
 
     @torch.inference_mode()
     def copy(self, source: int, target: int, length: int) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -10,6 +10,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from tokendial.engines.local.backend import Chunk
 from tokendial.engines.local.cache_plan import CachePlan
+from tokendial.engines.local.positions import Positions
 from tokendial.engines.transformers.kv_allocator import KvAllocator, Move
 
 
@@ -40,6 +41,7 @@ class Store:
         self.shape = shape
         self.allocator = KvAllocator(plan)
         self.layers: list[Tensor] = []
+        self.positions = Positions()
         self._capacity = plan.capacity
 
     def allocate(self) -> None:
@@ -57,9 +59,17 @@ class Store:
         if not self.layers:
             self.allocate()
         self._move(self.allocator.grow({c.slot: c.start + len(c.tokens) for c in chunks}))
-        return Batch(self, chunks)
+        batch = Batch(self, chunks)
+        for chunk in chunks:
+            self.positions.note(chunk)
+        return batch
+
+    def trim(self, slot: int, length: int) -> int:
+        self.positions.copy(slot, slot, kept := self.allocator.trim(slot, length))
+        return kept
 
     def copy(self, source: int, target: int, length: int) -> None:
+        self.positions.copy(source, target, length)
         moves = self.allocator.grow({target: length})
         self._move(
             [*moves, Move(self.allocator[source].start, self.allocator[target].start, length)]
@@ -80,14 +90,19 @@ class Batch:
         self._store = store
         self._sizes = [len(chunk.tokens) for chunk in chunks]
         self._spans: list[Span] = []
+        self.image: tuple[int, Any] | None = None
+        """Where the batch's picture begins, and its features."""
         tokens: list[int] = []
         positions: list[int] = []
         rows: list[int] = []
         outputs: list[int] = []
         for chunk in chunks:
             first, end = store.allocator[chunk.slot].start, chunk.start + len(chunk.tokens)
+            if chunk.image:
+                self.image = len(tokens), chunk.image.features
             tokens += chunk.tokens
-            positions += range(chunk.start, end)
+            position = store.positions.of(chunk.slot, chunk.start)
+            positions += range(position, position + len(chunk.tokens))
             rows += range(first + chunk.start, first + end)
             outputs += range(len(tokens) - chunk.outputs, len(tokens))
             self._spans.append(Span(first, end, _causal_mask(chunk, store.shape)))

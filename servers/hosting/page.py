@@ -18,7 +18,7 @@ from tokendial.core.json_size import require_modest
 from tokendial.servers.demo import UNNAMED, Demo
 from tokendial.servers.errors import Refusal, refuse
 from tokendial.servers.hosting.preview import LinkPreview
-from tokendial.servers.json_codec import beside_loop, json_text
+from tokendial.servers.json_codec import LARGE, beside_loop, json_text
 from tokendial.servers.scope import USER, route_of
 
 Built = TypeVar("Built")
@@ -106,7 +106,7 @@ async def _without_files(request: Request) -> Receive:
 
     try:
         body = await request.body()
-        await beside_loop(len(body), lambda: read(body))
+        await beside_loop(len(body) >= LARGE, lambda: read(body))
     except HTTPException as error:
         raise Refusal(error.status_code, "too_large", error.detail) from None
     except (ValueError, RecursionError):

@@ -1,7 +1,9 @@
 """`/llm`, the server-sent events API of CPM-9G's clients."""
 
+import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +14,10 @@ from starlette.responses import Response
 from tokendial.core.dials import MANY, Sampling
 from tokendial.core.errors import InvalidRequest, TokendialError
 from tokendial.core.events import Event, Finish, Token
+from tokendial.core.images import MAX_IMAGES, images_from_client
 from tokendial.core.messages import MAX_MESSAGES, Message, Role
 from tokendial.core.request import Request
-from tokendial.core.validation import validate
+from tokendial.core.validation import Items, validate
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
 from tokendial.servers.errors import error_body
@@ -49,23 +52,30 @@ class LlmParams(BaseModel):
 
 class LlmBody(BaseModel):
     content: str = Field(description=f"Turns marked {USER} and {AI}.", examples=[f"{USER}Hi{AI}"])
+    images: Items[str] = Field(
+        [], max_length=MAX_IMAGES, description="Data URLs, for the user's last turn."
+    )
     params: LlmParams | None = Field(None, examples=[{"max_length": 32}])
 
 
 def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
     routes = fastapi.APIRouter(tags=["CPM"])
 
-    async def submit(content: str, sampling: Sampling, owner: str) -> Stream:
+    async def submit(body: LlmBody, sampling: Sampling, owner: str) -> Stream:
+        content = body.content
         if not content.strip():
             raise InvalidRequest("content is empty: send some text.", "content")
-        if (await default_model(catalog)).prompt_format == "cpm":
+        if (await default_model(catalog)).prompt_format == "cpm" and not body.images:
             return await catalog.astream(None, Request(cpm_prompt(content), sampling, owner=owner))
         turns, start = split_turns(content)
+        if body.images:
+            [images] = await asyncio.to_thread(images_from_client, [body.images])
+            turns[-1] = replace(turns[-1], images=images)
         return await catalog.astream(None, Request(turns, sampling, reply_start=start, owner=owner))
 
     async def respond(body: LlmBody, owner: str) -> Response:
         params = body.params or validate(LlmParams, {})
-        stream = await submit(body.content, params.sampling(), owner)
+        stream = await submit(body, params.sampling(), owner)
         batches = stream.abatches(WRITE_INTERVAL)
         # A remote engine refuses here, while a status can still say so.
         first = await anext(batches)

@@ -22,13 +22,14 @@ from tokendial.core.events import (
     Started,
     Token,
 )
+from tokendial.core.images import MAX_IMAGES, images_from_client
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.core.validation import Closed, Items, validate
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
 from tokendial.servers.errors import error_body
-from tokendial.servers.json_codec import beside_loop, parse_json, to_json
+from tokendial.servers.json_codec import beside_loop, is_heavy, parse_json, to_json
 from tokendial.servers.options import ServerOptions
 from tokendial.servers.protocols.sockets import Peer
 from tokendial.servers.protocols.streaming import WRITE_INTERVAL, race
@@ -48,6 +49,8 @@ class Turn(Closed):
     role: Literal["system", "user", "assistant"]
     content: str
     reasoning: str = ""
+    images: Items[str] = Field(default=[], max_length=MAX_IMAGES)
+    """Data URLs."""
 
 
 class Generate(Head):
@@ -72,7 +75,11 @@ class Generate(Head):
     def request(self, owner: str) -> Request:
         if (self.messages is None) == (self.prompt is None):
             raise InvalidRequest("Send either messages or prompt.", "messages")
-        turns = [Message(t.role, t.content, reasoning=t.reasoning) for t in self.messages or ()]
+        images = images_from_client([turn.images for turn in self.messages or ()])
+        turns = [
+            Message(turn.role, turn.content, reasoning=turn.reasoning, images=own)
+            for turn, own in zip(self.messages or (), images, strict=True)
+        ]
         same = Generate.model_fields.keys() & Request.__dataclass_fields__.keys() - {"prompt"}
         return Request(
             turns if self.prompt is None else self.prompt,
@@ -110,7 +117,7 @@ class _Session:
     async def _handle(self, text: str, replies: asyncio.TaskGroup) -> None:
         id_: Id | None = None
         try:
-            frame = await beside_loop(len(text), lambda: parse_json(text))
+            frame = await beside_loop(is_heavy(text), lambda: parse_json(text))
             id_ = _id_of(frame)
             if frame.get("type") == "cancel":
                 if cancel := self._cancels.get(id_):  # otherwise it crossed with the finish
@@ -124,7 +131,7 @@ class _Session:
             # Admission frees a place when the model is done; here it stays until it is read.
             if len(self._cancels) >= (limit := self.catalog.admission.max_streams):
                 raise Busy(f"This connection has {limit} replies open, the limit (--max-streams).")
-            model, request = await beside_loop(len(text), lambda: self._read(frame))
+            model, request = await beside_loop(is_heavy(text), lambda: self._read(frame))
         except TokendialError as error:
             await self._send(id_, _error(error))
             return

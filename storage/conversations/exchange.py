@@ -2,28 +2,30 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from pydantic_core import from_json
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
+from tokendial.core.images import Image
 from tokendial.core.json_size import MAX_VALUES, require_modest
 from tokendial.core.unicode import well_formed_json
-from tokendial.core.validation import Items, validate
+from tokendial.core.validation import Items, at_most, validate
 from tokendial.storage.conversations.foreign import Chat, conversation_of
 from tokendial.storage.conversations.inert_markdown import escaped, inert
 from tokendial.storage.conversations.other_apps import chat_in, chats_in_lines
-from tokendial.storage.conversations.tree import Conversation, Id, Node, title_from
+from tokendial.storage.conversations.tree import Conversation, Digest, Id, Node, Picture, title_from
 
-FORMAT = 1
-MAX_BYTES, MAX_CONVERSATIONS, MAX_MESSAGES = 8_000_000, 1000, 20_000
+FORMAT = 2
+"""It adds pictures and tool calls. A file with neither is written as format 1."""
+MAX_BYTES, MAX_CONVERSATIONS, MAX_MESSAGES, MAX_IMAGES = 8_000_000, 1000, 20_000, 100
 _SPACE = re.compile(r"[\s\ufeff]*")
 _TOO_MANY = (
     f"A file may hold {MAX_CONVERSATIONS:,} conversations and {MAX_MESSAGES:,} messages. Split it."
@@ -37,20 +39,26 @@ class _Exported(BaseModel):
     system: str = ""
     head: Id | None = None
     messages: Items[Node]
+    images: Annotated[dict[Digest, str], at_most(MAX_MESSAGES)] = Field(
+        default={}, exclude_if=lambda images: not images
+    )
+    """A data URL for each digest."""
 
 
 @dataclass(slots=True)
 class Imported:
     conversations: list[Conversation] = field(default_factory=list)
     left_out: int = 0
-    """Tool calls, tool results, pictures and sound, which the page cannot show."""
+    """Sound, files that are only named, and calls in a form that is not known."""
     notices: list[str] = field(default_factory=list)
 
 
 def to_json(conversations: Iterable[Conversation]) -> str:
     """Every branch, with each reply's system prompt, model, dials and seed."""
-    entries = [_exported(conversation).model_dump(mode="json") for conversation in conversations]
-    document = {"tokendial": FORMAT, "conversations": entries}
+    entries = list(map(_exported, conversations))
+    is_plain = not any(node.pictures or node.calls for each in entries for node in each.messages)
+    listed = [entry.model_dump(mode="json") for entry in entries]
+    document = {"tokendial": 1 if is_plain else FORMAT, "conversations": listed}
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
 
 
@@ -82,11 +90,21 @@ def to_markdown(conversation: Conversation) -> str:
         parts.append(f"## {node.role.title()}")
         if node.reasoning:
             parts.append("\n".join(f"> {line}" for line in escaped(node.reasoning).splitlines()))
+        for picture in node.pictures:
+            if image := conversation.images.get(picture.digest):
+                parts.append(f"![{escaped(' '.join(picture.name.split()))}]({image.data_url})")
         parts.append(inert(node.as_message().content))
+        for call in node.whole_calls:
+            parts += f"**Tool call:** {escaped(' '.join(call.name.split()))}", _code(call.arguments)
+            parts += "**Result:**", _code(call.as_message().content)
         if reply := node.reply:
             seed = f", seed {reply.sampling['seed']}" if "seed" in reply.sampling else ""
             parts.append(f"*{escaped(' '.join((reply.model + seed).split()))}*")
     return "\n\n".join(parts) + "\n"
+
+
+def _code(text: str) -> str:
+    return "\n".join(f"    {line}" for line in text.splitlines())
 
 
 def _exported(conversation: Conversation) -> _Exported:
@@ -97,6 +115,7 @@ def _exported(conversation: Conversation) -> _Exported:
         system=_systems(conversation, path)[-1] if path else conversation.system,
         head=conversation.head,
         messages=list(conversation.nodes.values()),
+        images={digest: image.data_url for digest, image in conversation.images.items()},
     )
 
 
@@ -117,13 +136,16 @@ def _date_of(conversation: Conversation) -> datetime | None:
     return None if stamp is None else datetime.fromtimestamp(stamp, UTC)
 
 
-def read(data: bytes, name: str) -> Imported:
-    """The conversations in a file, each with a new id. Raises `InvalidRequest`."""
+def read(data: bytes, name: str, held: Callable[[str], Image] | None = None) -> Imported:
+    """The conversations in a file, each with a new id. Raises `InvalidRequest`.
+
+    In place of a data URL, the file may have the digest of a picture that `held` finds.
+    """
     if len(data) > MAX_BYTES:
         raise InvalidRequest(f"{name} is larger than the limit of {MAX_BYTES // 10**6} MB.")
     if data.startswith(b"PK\3\4"):
         raise InvalidRequest(f"{name} is a ZIP archive. Unpack it, and import the JSON in it.")
-    imported, messages = Imported(), 0
+    imported, messages, images = Imported(), 0, _ImageReader(held)
     text = read_saved_text(data, name, imported.notices.append)
     try:
         require_modest(text, keys=MAX_VALUES)  # nearly every value of an export has one
@@ -135,9 +157,9 @@ def read(data: bytes, name: str) -> Imported:
             if number > MAX_CONVERSATIONS or messages > MAX_MESSAGES:
                 raise InvalidRequest(_TOO_MANY)
             if isinstance(entry, _Exported):
-                conversation = _ours(entry)
+                conversation = _ours(entry, images)
             else:
-                conversation, left_out = conversation_of(entry, number)
+                conversation, left_out = conversation_of(entry, number, images)
                 imported.left_out += left_out
             if conversation.nodes:
                 imported.conversations.append(conversation)
@@ -147,6 +169,21 @@ def read(data: bytes, name: str) -> Imported:
     if not (imported.conversations or exported):
         raise InvalidRequest(f"{name} holds no messages. {_SHAPES}")
     return imported
+
+
+class _ImageReader:
+    def __init__(self, held: Callable[[str], Image] | None) -> None:
+        self._held = held
+        self._read: dict[str, Image] = {}
+
+    def __call__(self, url: str) -> Image:
+        if self._held and not url.startswith("data:"):
+            return self._held(url)
+        if url not in self._read:
+            if len(self._read) == MAX_IMAGES:
+                raise InvalidRequest(f"A file may hold {MAX_IMAGES} pictures. Split it.")
+            self._read[url] = Image.from_data_url(url, f"Picture {len(self._read) + 1}")
+        return self._read[url]
 
 
 def _documents(text: str) -> Iterator[Any]:
@@ -170,8 +207,8 @@ def _entries(documents: list[Any], nested: bool = False) -> Iterator[_Exported |
         return
     for document in documents:
         match document:
-            case {"tokendial": version} if version != FORMAT:
-                raise InvalidRequest(f"This Tokendial reads format {FORMAT} only. Upgrade it.")
+            case {"tokendial": version} if version not in (1, FORMAT):
+                raise InvalidRequest(f"This Tokendial reads formats up to {FORMAT}. Upgrade it.")
             case {"tokendial": _, "conversations": list(entries)}:
                 yield from map(_validated, entries)
             case list() if not nested:
@@ -191,13 +228,21 @@ def _validated(entry: object) -> _Exported:
     return validate(_Exported, entry)
 
 
-def _ours(entry: _Exported) -> Conversation:
+def _ours(entry: _Exported, read_image: Callable[[str], Image]) -> Conversation:
     conversation = Conversation(title=title_from(entry.title), system=entry.system)
     for node in entry.messages:
         if node.id in conversation.nodes or (node.parent and node.parent not in conversation.nodes):
             raise InvalidRequest(f"Message {node.id} is repeated, or comes before its parent.")
         if node.reply:
             Sampling.parse(node.reply.sampling)
+        if node.pictures if node.role == "assistant" else node.calls:
+            raise InvalidRequest(f"Message {node.id} has pictures or calls that its role cannot.")
+        for at, picture in enumerate(node.pictures):
+            if picture.digest not in entry.images:
+                raise InvalidRequest(f"The picture of message {node.id} is missing.")
+            image = read_image(entry.images[picture.digest])
+            conversation.images[image.digest] = image
+            node.pictures[at] = Picture.of(picture.name, image)
         conversation.add(node)
     if entry.head in conversation.nodes:
         conversation.head = entry.head

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from tokendial.core.tools.arguments import parse_arguments
 from tokendial.storage.conversations.foreign import Chat, Turn
 
 _SPEAKERS = {
@@ -85,8 +86,8 @@ def _open_webui(chat: dict[str, Any], stamp: object) -> Chat:
             quoted = folded.partition("</summary>")[2].strip().splitlines()
             thought = "\n".join(line.removeprefix(">").removeprefix(" ") for line in quoted)
             message = message | {"content": answer.lstrip(), "reasoning_content": thought}
-        files = len(_list(message.get("files")))
-        turns.append(Turn(message, key, message.get("parentId"), left_out=files))
+        urls = [_object(file).get("url") for file in _list(message.get("files"))]
+        turns.append(Turn(_with_pictures(message, urls), key, message.get("parentId")))
     system = _object(chat.get("params")).get("system") or chat.get("system")
     return Chat(turns, system, chat.get("title"), history.get("currentId"), stamp)
 
@@ -95,11 +96,16 @@ def _llama_cpp(header: dict[str, Any], messages: list[Any]) -> Chat:
     turns = []
     for message in map(_object, messages):
         thought = message.get("reasoningContent") or message.get("thinking")
-        ours = message | {"reasoning_content": thought, "tool_calls": message.get("toolCalls")}
-        extras = _list(message.get("extra"))
-        files = [(e.get("name"), e["content"]) for e in map(_object, extras) if e.get("content")]
-        place = message.get("id"), message.get("parent")
-        turns.append(Turn(ours, *place, files=files, left_out=len(extras) - len(files)))
+        calls = message.get("toolCalls")
+        ours = message | {
+            "reasoning_content": thought,
+            "tool_calls": parse_arguments(calls) if calls and isinstance(calls, str) else calls,
+            "tool_call_id": message.get("toolCallId"),
+        }
+        extras = list(map(_object, _list(message.get("extra"))))
+        files = [(extra.get("name"), extra["content"]) for extra in extras if extra.get("content")]
+        ours = _with_pictures(ours, [e.get("base64Url") for e in extras if not e.get("content")])
+        turns.append(Turn(ours, message.get("id"), message.get("parent"), files=files))
     millis = header.get("lastModified")
     stamp = millis // 1000 if isinstance(millis, int) else None
     return Chat(turns, title=header.get("name"), head=header.get("currNode"), updated=stamp)
@@ -114,6 +120,13 @@ def _llama_cpp_sessions(lines: list[Any]) -> Iterator[Chat]:
         elif line.get("type") == "message":
             sessions[-1][1].append(line.get("message"))
     return (_llama_cpp(*session) for session in sessions)
+
+
+def _with_pictures(message: dict[str, Any], urls: list[object]) -> dict[str, Any]:
+    """What turns out to be no picture's data URL is counted as left out."""
+    if not (urls and isinstance(text := message.get("content"), str)):
+        return message
+    return message | {"content": [*({"image_url": url} for url in urls), text]}
 
 
 def _sharegpt_message(said: object) -> object:

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.storage.conversations.rows import KEY, NODE, ONE, Header, Rows, next_stamp, node_from
+from tokendial.core.images import Image
+from tokendial.storage.conversations.rows import (
+    IMAGE,
+    KEY,
+    NODE,
+    ONE,
+    Header,
+    Rows,
+    next_stamp,
+    node_from,
+)
 from tokendial.storage.conversations.tree import Node, title_of
 
 CHANGED = "This conversation has changed in another tab, so it was not deleted. Look at it first."
@@ -18,6 +28,7 @@ class _Message(NamedTuple):
     key: int
     trace: bytes | None
     columns: Sequence[Any]
+    images: list[Image]
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +60,8 @@ class Removed:
     def size(self) -> int:
         """The bytes of memory that it holds."""
         values = (value for each in self.messages for value in (each.trace, *each.columns))
-        return sum(map(sys.getsizeof, (*self.row.values(), *values)))
+        images = (image.data for each in self.messages for image in each.images)
+        return sum(map(sys.getsizeof, (*self.row.values(), *values, *images)))
 
 
 def remove_conversation(rows: Rows, updated: float | None) -> Removed:
@@ -116,6 +128,9 @@ def _insert(rows: Rows, messages: list[_Message], parent_key: int, free_key: int
     )
     traces = [(key, message.trace) for key, message in placed if message.trace is not None]
     rows.db.executemany("INSERT INTO traces VALUES (?, ?)", traces)
+    for key, message in placed:
+        if message.images:
+            rows.add_images(key, message.images)
 
 
 def _own_row(rows: Rows) -> dict[str, Any]:
@@ -128,4 +143,8 @@ def _copy(rows: Rows, which: str) -> list[_Message]:
         f"""SELECT key, trace, {NODE} FROM messages LEFT JOIN traces ON message = key
         WHERE {which} ORDER BY key"""
     )
-    return [_Message(key, trace, columns) for key, trace, *columns in found]
+    messages = {key: _Message(key, trace, columns, []) for key, trace, *columns in found}
+    query = f"SELECT key, {IMAGE} FROM images JOIN messages ON message = key WHERE {which}"
+    for key, *fields in rows.run(query):
+        messages[key].images.append(Image(*fields))
+    return list(messages.values())

@@ -3,9 +3,12 @@
 import json
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import astuple
+from itertools import starmap
 from typing import Any, NamedTuple
 
+from tokendial.core.images import Image
 from tokendial.storage.conversations.outline import Outline
 from tokendial.storage.conversations.tree import Conversation, Node
 
@@ -14,8 +17,11 @@ KEY = f"(SELECT key FROM conversations WHERE {ONE})"
 MESSAGE = f"conversation = {KEY} AND id = :message"
 NODE = "id, parent, role, content, reasoning, details"
 """The columns that `node_from` takes."""
+IMAGE = "data, width, height, digest"
+"""The fields of an `Image`, in their order."""
 BATCH = 100
 """How many messages are fetched as one value."""
+_DETAILS = {"attachments", "pictures", "calls", "reply"}
 
 
 class Header(NamedTuple):
@@ -62,6 +68,17 @@ class Rows:
         query = f"SELECT json_group_array(json_array(key, {NODE})) FROM messages WHERE key IN "
         return [self.run(f"{query}({batch})").fetchone()[0] for batch in batches]
 
+    def images(self) -> dict[str, Image]:
+        query = f"""SELECT {IMAGE} FROM images JOIN messages ON message = key
+            WHERE conversation = {KEY} GROUP BY digest"""
+        return {image.digest: image for image in starmap(Image, self.run(query))}
+
+    def add_images(self, message: int, images: Iterable[Image]) -> None:
+        self.db.executemany(
+            f"INSERT OR IGNORE INTO images (message, {IMAGE}) VALUES (?, ?, ?, ?, ?)",
+            [(message, *astuple(image)) for image in images],
+        )
+
     def traced(self) -> list[str]:
         """The replies whose tokens are stored."""
         return self._joined("CASE WHEN key IN (SELECT message FROM traces) THEN id END")
@@ -98,5 +115,5 @@ def columns_of(node: Node) -> dict[str, Any]:
     return {
         "message": node.id,
         **node.model_dump(include={"parent", "role", "content", "reasoning"}),
-        "details": node.model_dump_json(include={"attachments", "reply"}, exclude_defaults=True),
+        "details": node.model_dump_json(include=_DETAILS, exclude_defaults=True),
     }

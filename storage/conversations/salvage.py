@@ -5,14 +5,15 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-TABLES = ("conversations", "messages", "traces")
+TABLES = ("conversations", "messages", "traces", "images")
 LONGEST_GAP = 20_000
 """After this many unreadable keys in a row, the rest of a table is given up."""
 
 
 def copy_readable(damaged: sqlite3.Connection, fresh: sqlite3.Connection) -> None:
     """A message may lose its parent here. `Conversation.mend` makes a tree of what is left."""
-    for table in TABLES:
+    known = {name for (name,) in fresh.execute("SELECT name FROM sqlite_master")}
+    for table in filter(known.__contains__, TABLES):
         for row in _readable(damaged, table):
             with suppress(sqlite3.IntegrityError):  # what it belongs to was lost
                 fresh.execute(f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))})", row)

@@ -52,19 +52,39 @@ FORMAT_3 = (
     "ALTER TABLE conversations ADD COLUMN imported REAL",
 )
 
+FORMAT_4 = (
+    # A message's `details` name its pictures, and may hold tool calls. Each message has its own
+    # copy of a picture, so that deleting it is exact.
+    """CREATE TABLE images (
+        message INTEGER NOT NULL REFERENCES messages ON DELETE CASCADE,
+        digest TEXT NOT NULL,
+        width INTEGER NOT NULL,
+        height INTEGER NOT NULL,
+        data BLOB NOT NULL,  -- a PNG or JPEG file
+        UNIQUE (message, digest)
+    )""",
+    "CREATE INDEX images_by_digest ON images (digest)",
+)
+
+FORMAT_3_AS_LATEST = (
+    """CREATE TEMP VIEW images (message, digest, width, height, data) AS
+    SELECT 0, '', 0, 0, x'' WHERE 0""",
+)
 FORMAT_1_AS_LATEST = (
+    *FORMAT_3_AS_LATEST,
     """CREATE TEMP VIEW conversations AS
     SELECT key, casefold(owner) AS owner, id, title, system, head, updated,
         NULL AS expires, 0 AS by_visitor, owner AS format1_owner, NULL AS imported
     FROM main.conversations""",
 )
 FORMAT_2_AS_LATEST = (
+    *FORMAT_3_AS_LATEST,
     "CREATE TEMP VIEW conversations AS SELECT *, NULL AS imported FROM main.conversations",
 )
 
 SCHEMA = Schema(
     name="conversation store",
-    migrations=(FORMAT_1, FORMAT_2, FORMAT_3),
-    views={1: FORMAT_1_AS_LATEST, 2: FORMAT_2_AS_LATEST},
+    migrations=(FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4),
+    views={1: FORMAT_1_AS_LATEST, 2: FORMAT_2_AS_LATEST, 3: FORMAT_3_AS_LATEST},
     salvage=copy_readable,
 )

@@ -7,15 +7,18 @@ import time
 import zlib
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.images import Image
 from tokendial.storage.conversations import removal
 from tokendial.storage.conversations.outline import DELETED, GONE
 from tokendial.storage.conversations.paging import USUAL_COUNT, Page, read_page
 from tokendial.storage.conversations.removal import Removed
 from tokendial.storage.conversations.rows import (
+    IMAGE,
     KEY,
     MESSAGE,
     ONE,
@@ -33,6 +36,8 @@ from tokendial.storage.errors import StorageError
 log = logging.getLogger(__name__)
 FILE = "conversations.sqlite"
 _STRAY = "owner LIKE 'browser:%' AND owner != :owner AND NOT by_visitor"
+_OWNED_IMAGES = """FROM images JOIN messages AS m ON message = m.key
+    JOIN conversations AS c ON conversation = c.key WHERE owner = ?"""
 _OWNED_BYTES = """SELECT total(length(CAST(owner || c.id || title || system AS BLOB)) + (
     SELECT total(ifnull(length(trace), 0) + length(CAST(
         m.id || ifnull(parent, '') || role || content || reasoning || details AS BLOB)))
@@ -47,6 +52,8 @@ class Limits(NamedTuple):
     """A database this large takes no imports. Chatting alone fills it slowly."""
     owner_bytes: int | None = None
     """No import may take what one owner has stored past this. It bounds a search's time."""
+    image_bytes: int | None = None
+    """Of one owner's pictures. A database of `import_bytes` takes no more pictures either."""
 
 
 class Retention(NamedTuple):
@@ -96,8 +103,15 @@ class Store:
         self._expire()
         with self._database.reading() as db:
             rows = Rows(db, owner, conversation)
-            header, messages = rows.header(), rows.messages()
-        return conversation_from(conversation, header, messages)
+            header, messages, images = rows.header(), rows.messages(), rows.images()
+        return replace(conversation_from(conversation, header, messages), images=images)
+
+    def image(self, owner: str, digest: str) -> Image | None:
+        """A picture from any of the owner's conversations."""
+        with self._database.reading() as db:
+            query = f"SELECT {IMAGE} {_OWNED_IMAGES} AND digest = ?"
+            row = db.execute(query, [owner, digest]).fetchone()
+        return Image(*row) if row else None
 
     def page(
         self, owner: str, conversation: str, count: int = USUAL_COUNT, before: str | None = None
@@ -234,6 +248,8 @@ class Store:
             removal.put_back(rows, removed, self._free_key(db))
             if within_quota:
                 self._require_quota(db, removed.owner, "With that put back")
+            if any(message.images for message in removed.messages):
+                self._require_room_for_images(db, removed.owner)
 
     def _add(
         self,
@@ -266,15 +282,18 @@ class Store:
             self._begin(db, values)
         if messages and (parent := messages[0]["parent"]) and not rows.key_of(parent):
             raise InvalidRequest(GONE)  # another tab has deleted it meanwhile
+        placed = list(enumerate(messages, self._free_key(db)))
         db.executemany(
             f"""INSERT INTO messages
             (key, conversation, id, parent, role, content, reasoning, details)
             VALUES (:key, {KEY}, :message, :parent, :role, :content, :reasoning, :details)""",
-            [
-                {"key": key, **where, **columns}
-                for key, columns in enumerate(messages, self._free_key(db))
-            ],
+            [{"key": key, **where, **columns} for key, columns in placed],
         )
+        nodes = ((key, conversation.nodes.get(columns["message"])) for key, columns in placed)
+        if illustrated := [(key, node) for key, node in nodes if node and node.pictures]:
+            for key, node in illustrated:
+                rows.add_images(key, node.as_message(conversation.images).images)
+            self._require_room_for_images(db, owner)
         return now
 
     def _free_key(self, db: sqlite3.Connection) -> int:
@@ -293,6 +312,16 @@ class Store:
                 f"{cause} your conversations would pass {most // 10**6} MB, which is "
                 "the limit for imports. Delete some first."
             )
+
+    def _require_room_for_images(self, db: sqlite3.Connection, owner: str) -> None:
+        own, whole = self._limits.image_bytes, self._limits.import_bytes
+        query = f"SELECT total(length(data)) {_OWNED_IMAGES}"
+        if own and db.execute(query, [owner]).fetchone()[0] > own:
+            raise InvalidRequest(
+                f"You can keep {own // 10**6} MB of pictures. Delete some conversations first."
+            )
+        if whole and db.execute(SIZE).fetchone()[0] > whole:
+            raise InvalidRequest("This app has no room for pictures now. Chatting still works.")
 
     def _begin(self, db: sqlite3.Connection, values: Mapping[str, Any]) -> None:
         self._require_room(db, values["owner"])

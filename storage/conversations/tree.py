@@ -4,21 +4,36 @@ These models are also the stored and the exported format. A field may be added, 
 """
 
 import secrets
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Annotated, Any, Literal
+from types import MappingProxyType
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import FinishReason
-from tokendial.core.messages import Message
+from tokendial.core.images import MAX_SIDE, Image
+from tokendial.core.messages import Message, ToolCall
 from tokendial.core.request import Request
 from tokendial.core.validation import Items
 from tokendial.storage.conversations.outline import GONE
 
 Id = Annotated[str, Field(pattern=r"^[0-9a-f]{8,32}$")]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{32}$")]
 MAX_TITLE = 80
+_NO_RESULT = {
+    "waiting": "The user did not run this call.",
+    "running": "Error: The call was interrupted.",
+    "denied": "The user denied this call.",
+    "stopped": "The user stopped this call.",
+}
+
+
+def _unless_empty(default: Any) -> Any:
+    """A field that is written only where it is used, so that the rest stays in format 1."""
+    return Field(default=default, exclude_if=lambda value: not value)
 
 
 def new_id() -> str:
@@ -28,6 +43,36 @@ def new_id() -> str:
 class Attachment(BaseModel):
     name: str = Field(max_length=255)
     text: str
+
+
+class Picture(BaseModel):
+    """A message's reference to one of its conversation's `images`."""
+
+    name: str = Field(max_length=255)
+    digest: Digest
+    width: int = Field(ge=1, le=MAX_SIDE)
+    height: int = Field(ge=1, le=MAX_SIDE)
+
+    @classmethod
+    def of(cls, name: str, image: Image) -> Self:
+        return cls(name=name, digest=image.digest, width=image.width, height=image.height)
+
+
+class CallRecord(BaseModel):
+    """A tool call, and what became of it."""
+
+    id: str = Field(max_length=256)
+    name: str = Field(max_length=256)
+    arguments: str
+    state: Literal["writing", "waiting", "running", "done", "typed", "failed", "denied", "stopped"]
+    """It stays `writing` if its reply was cut off, and `running` if the app was killed."""
+    result: str = ""
+    by_hand: bool = False
+    """Whether the visitor defined the tool, which then has nothing to run."""
+
+    def as_message(self) -> Message:
+        text = _NO_RESULT.get(self.state, self.result)
+        return Message("tool", text, name=self.name, tool_call_id=self.id)
 
 
 class ReplyRecord(BaseModel):
@@ -50,6 +95,11 @@ class ReplyRecord(BaseModel):
     typed_start: str | None = None
     """The visitor's own "Start the reply with", kept on a branch, whose `reply_start` is the
     tokens that were forced. `None` means `reply_start`, if that is text."""
+    tools: Items[dict[str, Any]] = _unless_empty([])
+    """The schemas of those that the model was offered."""
+    tools_off: Items[str] = _unless_empty([])
+    own_tools: str = _unless_empty("")
+    """These two are the visitor's choices that led to `tools`."""
     finish: FinishReason | Literal["error"] | None = None
     """`None` while it is being written, and for good if the app was killed meanwhile."""
     error: str = ""
@@ -71,12 +121,24 @@ class Node(BaseModel):
     content: str = ""
     reasoning: str = ""
     attachments: Items[Attachment] = []
+    pictures: Items[Picture] = _unless_empty([])
+    calls: Items[CallRecord] = _unless_empty([])
     reply: ReplyRecord | None = None
 
-    def as_message(self) -> Message:
+    @property
+    def whole_calls(self) -> list[CallRecord]:
+        return [call for call in self.calls if call.state != "writing"]
+
+    def as_message(self, images: Mapping[str, Image] = MappingProxyType({})) -> Message:
         files = [f'<file name="{file.name}">\n{file.text}\n</file>' for file in self.attachments]
         content = "\n\n".join(part for part in (*files, self.content) if part)
-        return Message(self.role, content, reasoning=self.reasoning)
+        return Message(
+            self.role,
+            content,
+            reasoning=self.reasoning,
+            images=tuple(images[p.digest] for p in self.pictures if p.digest in images),
+            tool_calls=tuple(ToolCall(c.id, c.name, c.arguments) for c in self.whole_calls),
+        )
 
 
 @dataclass(slots=True)
@@ -91,6 +153,8 @@ class Conversation:
     """Oldest first, so a parent comes before its children."""
     updated: float | None = field(default=None, compare=False)
     """When its messages last changed, in seconds since 1970. `None` if that is not known."""
+    images: dict[str, Image] = field(default_factory=dict)
+    """Those of its messages' pictures, by digest."""
 
     def add(self, node: Node) -> Node:
         """Add a message and show its branch. The first one names the conversation."""
@@ -130,9 +194,11 @@ class Conversation:
 
     def messages(self, last: str | None, system: str) -> list[Message]:
         """What a model is sent to continue from `last`."""
-        turns = [node.as_message() for node in self.path(last)]
-        opening = [Message("system", system)] if system.strip() else []
-        return opening + [turn for turn in turns if turn.content]
+        turns = [Message("system", system)] if system.strip() else []
+        for node in self.path(last):
+            if (turn := node.as_message(self.images)).content or turn.images or turn.tool_calls:
+                turns += [turn, *(call.as_message() for call in node.whole_calls)]
+        return turns
 
     def request(self, reply_id: str) -> Request:
         """The request that gives this reply again."""
@@ -146,12 +212,14 @@ class Conversation:
             template_options=node.reply.template_options,
             thinking_budget=node.reply.thinking_budget,
             json_schema=node.reply.json_schema,
+            tools=node.reply.tools,
             overflow="drop_oldest",
         )
 
 
 def title_of(node: Node) -> str:
-    return title_from(node.content or " ".join(file.name for file in node.attachments))
+    files: list[Attachment | Picture] = [*node.attachments, *node.pictures]
+    return title_from(node.content or " ".join(file.name for file in files))
 
 
 def title_from(text: str) -> str:

@@ -39,6 +39,8 @@ class Exchange(BaseModel):
     reply_start: str | list[int] = ""
     """What the visitor forced the reply to begin with, as text or token ids."""
     dropped_messages: int = 0
+    tools: list[dict[str, Any]] = Field(default=[], exclude_if=lambda tools: not tools)
+    tool_calls: list[dict[str, str]] = Field(default=[], exclude_if=lambda calls: not calls)
 
 
 class Entry(BaseModel):

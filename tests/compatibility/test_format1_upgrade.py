@@ -16,13 +16,16 @@ import pytest
 from tests.compatibility.test_format1 import DATABASE, FIRST, KEPT, OWNER, holds
 from tests.support.app import running
 from tests.support.page_client import PageClient
+from tests.support.pictures import RED_CIRCLE
 from tests.ui import parrot
 from tests.ui.chat.test_history import send_file
 from tokendial.commands import main
+from tokendial.core import Image
 from tokendial.storage.connections import connect
 from tokendial.storage.conversations import exchange
 from tokendial.storage.conversations.schema import SCHEMA
 from tokendial.storage.conversations.store import Store
+from tokendial.storage.conversations.tree import Node, Picture
 
 RATED = Path(__file__).with_name("format1_feedback")
 SECRET = json.loads(json.loads((KEPT / "browser.json").read_bytes())[0]["value"])
@@ -68,9 +71,10 @@ def test_it_is_read_in_place_where_nothing_can_be_written(disk, spoil, capsys):
     assert not list(disk.path.glob("*migration*"))
 
 
-def test_after_format_2_it_is_read_in_place_and_then_migrated(disk, spoil):
+@pytest.mark.parametrize("format", range(1, SCHEMA.latest))
+def test_after_each_format_it_is_read_in_place_and_migrates_whole(disk, spoil, format):
     with closing(connect(path := Path(shutil.copy(KEPT / DATABASE, disk.path)))) as db:
-        SCHEMA.apply(db, 1, 2)
+        SCHEMA.apply(db, 1, format)
     spoil()
     with closing(Store(path)) as store:
         assert is_whole(store)
@@ -78,6 +82,12 @@ def test_after_format_2_it_is_read_in_place_and_then_migrated(disk, spoil):
         store.add_all("ada", [store.load(OWNER, store.search(OWNER)[0].id)])
         assert is_whole(store)
         assert store.search("ada")[0].updated == store.search(OWNER)[0].updated
+
+        old, image = store.load(OWNER, store.search(OWNER)[0].id), Image.of(RED_CIRCLE)
+        old.images[image.digest] = image
+        asked = Node(parent=old.head, role="user", pictures=[Picture.of("red.png", image)])
+        store.add(OWNER, old, [old.add(asked)])
+        assert store.load(OWNER, old.id) == old
 
 
 def test_its_export_is_known_to_be_in_its_database(data_dir, tmp_path):

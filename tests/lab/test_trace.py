@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tests.lab.recording import POEM, ids_of, lens_on, record
 from tests.support.models import SMALL
 from tokendial.core import Alternative, Finish, InvalidRequest, Message, Request, Sampling, Token
-from tokendial.lab.spelling import Speller
+from tokendial.core.text.spelling import Speller
 from tokendial.lab.trace import Recorder, branch
 
 

@@ -14,7 +14,7 @@ VERSION = Path(__file__).with_name("VERSION")
 WORKING = "__version__ = {version!r}\n"
 
 
-def write_wheel(folder, version, source=WORKING):
+def write_wheel(folder, version, source=WORKING, *, mtmd=True):
     name = f"llama_cpp_python-{version}"
     files = {
         "llama_cpp/__init__.py": source.format(version=version),
@@ -22,6 +22,8 @@ def write_wheel(folder, version, source=WORKING):
         f"{name}.dist-info/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
         f"{name}.dist-info/RECORD": "",
     }
+    if mtmd:
+        files |= {"llama_cpp/mtmd_cpp.py": "", "llama_cpp/lib/libmtmd.so": ""}
     with zipfile.ZipFile(Path(folder, f"{name}-py3-none-any.whl"), "w") as wheel:
         for path, text in files.items():
             wheel.writestr(path, text)

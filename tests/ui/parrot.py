@@ -3,7 +3,8 @@
 What precedes `|think|` is its thinking. `<wait>` holds the reply until `go_on` is released,
 `<queue>` holds it in the queue, `<full>` fills the context, and `<fail>` fails it. The model `slow`
 waits likewise to load, and `plain` cannot go on from a given start. `pensive` has every choice
-about thinking, which is off at first.
+about thinking, which is off at first. `handy` takes pictures and tools: a line such as
+`add({"a": 1})` is a call, and it repeats each result.
 """
 
 import re
@@ -11,11 +12,21 @@ import threading
 from contextlib import contextmanager
 from unittest import mock
 
-from tokendial.core import Finish, GenerationError, Queued, Sampling, Started, Token, Usage
+from tokendial.core import (
+    Finish,
+    GenerationError,
+    Queued,
+    Sampling,
+    Started,
+    Token,
+    ToolCallDelta,
+    Usage,
+)
 from tokendial.engines import Engine, EngineInfo, EngineKind, Obstacle, Progress, registry
 
 go_on = threading.Semaphore(0)
 requests = []
+FEATURES = {"plain": (), "handy": {"reply_start", "tools", "images"}}
 
 
 class Parrot(Engine):
@@ -24,9 +35,7 @@ class Parrot(Engine):
             id=f"parrot:{source}",
             context=4096,
             dials=frozenset({"temperature", "max_tokens", "seed", "stop"}),
-            features=frozenset()
-            if source == "plain"
-            else frozenset({"reply_start", "thinking_budget"}),
+            features=frozenset(FEATURES.get(source, {"reply_start", "thinking_budget"})),
             defaults=Sampling(temperature=0.3),
             thinking_switch=True,
             thinks=source == "pensive",
@@ -43,6 +52,10 @@ class Parrot(Engine):
         thought, _, answer = request.messages[-1].content.rpartition("|think|")
         if thought:
             stream.put(Token(reasoning=thought))
+        if request.tools and (calls := re.findall(r"(?m)^(\w+)\((.*)\)$", answer)):
+            for index, (name, arguments) in enumerate(calls):
+                stream.put(Token(calls=(ToolCallDelta(index, arguments, f"call_{index}", name),)))
+            return stream.put(Finish("length" if "<cut>" in answer else "tool_calls"))
         words = re.findall(r"<\w+>|\s+|.[^\s<]*", answer)
         for word in words:
             if word == "<fail>":

@@ -23,10 +23,14 @@ FOR_THE_MODEL = (
     "core/tools/argument_rules.py",
     "core/tools/grammar.py",
     "core/tools/lark.py",
+    "engines/tools/tool.py",
 )
 FOR_PROGRAMS = (
     "core/validation.py",
+    "core/reply_html.py",
     "engines/lagent.py",
+    "engines/tools/functions.py",
+    "ui/__init__.py",
     "ui/api/snippets.py",
     "ui/endpoint.py",
     "ui/theme.py",
@@ -39,11 +43,21 @@ FOR_THE_TERMINAL = (
     "ui/feedback/dataset.py",
     "ui/gradio_internals.py",
     "ui/options/",
+    "ui/own_tabs.py",
 )
 NOT_SHOWN = {
     "The longest reply. Unset, it may fill the context.",  # the page has its own words for it
     "*No system prompt from here on.*",  # in an exported file
+    "**Tool call:** {}",
     "JSON schema: ",
+    # A tool's result is shown as the model got it.
+    *("The user did not run this call.", "Error: The call was interrupted."),
+    *("The user denied this call.", "The user stopped this call."),
+    *("The tool could not be reached.", "The tool crashed, or its connection was lost."),
+    "[A part of the kind {} was left out.]",
+    "picture {}",
+    "data, width, height, digest",
+    "{}; assert llama_cpp.__version__ == {}",
     # What other programs say, and we look for.
     *(" SWA KV cache", "Exit status 0.", "No space left", "requested and", "|penalty is not"),
     "not named",

@@ -4,13 +4,14 @@ from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.files import read_saved_text
+from tokendial.core.images import is_image
 from tokendial.storage.conversations.outline import GONE
 from tokendial.storage.conversations.tree import Id
+from tokendial.ui.chat.asking import MAX_TEXT
 from tokendial.ui.chat.documents import kind_of, read_document
-from tokendial.ui.chat.turn import MAX_TEXT
-from tokendial.ui.chat.uploads import File
 from tokendial.ui.context import PageContext
 from tokendial.ui.rpc import Call, Json
+from tokendial.ui.uploads import File
 
 MAX_BYTES = 8_000_000
 COUNTED = 100_000
@@ -40,6 +41,8 @@ class Attachments:
             raise InvalidRequest(
                 f"{file.name} is larger than the limit of {MAX_BYTES // 10**6} MB."
             )
+        if data and is_image(data, file.name):
+            return self._context.pictures.add(call) | {"notices": []}
         notices: list[str] = []
         if data and (kind := kind_of(data, file.name)):
             text = read_document(data, file.name, kind, MAX_TEXT, notices.append)

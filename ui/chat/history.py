@@ -10,6 +10,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.images import Image
+from tokendial.core.messages import as_text_fields
 from tokendial.core.validation import Items
 from tokendial.storage.conversations import exchange
 from tokendial.storage.conversations.duplicates import stored_twins
@@ -18,10 +20,11 @@ from tokendial.storage.conversations.paging import MAX_COUNT, USUAL_COUNT, Page
 from tokendial.storage.conversations.store import Store
 from tokendial.storage.conversations.tree import Conversation, Id, title_from
 from tokendial.ui.chat.trash import Trash
-from tokendial.ui.chat.uploads import File
 from tokendial.ui.chat.views import conversation_view
+from tokendial.ui.pictures import Pictures
 from tokendial.ui.rpc import Call, Json, Rpc
 from tokendial.ui.setup import Setup
+from tokendial.ui.uploads import File
 
 LISTED = 200
 """Older conversations are found by searching."""
@@ -76,7 +79,8 @@ class _Export(BaseModel):
 
 
 class History:
-    def __init__(self, store: Store, rpc: Rpc) -> None:
+    def __init__(self, store: Store, rpc: Rpc, pictures: Pictures) -> None:
+        self._pictures = pictures
         self._store, self._rpc, self._trash = store, rpc, Trash()
         self._importing = threading.Lock()
         """Or a file that is sent twice at once would not find its own conversations."""
@@ -116,7 +120,10 @@ class History:
         asked = call.parse(_Undo)
         removed = self._store.take_back(call.owner, asked.conversation, asked.message, asked.seen)
         receipt, node = self._trash.keep(removed), removed.first
-        taken = {"text": node.content, **node.model_dump(include={"attachments"})}
+        for image in removed.messages[0].images:
+            self._pictures.hold(call.visitor, image)
+        files = [file.model_dump() for file in (*node.attachments, *node.pictures)]
+        taken = {"text": node.content, "attachments": files}
         page = self._store.page(call.owner, asked.conversation, asked.count)
         return conversation_view(page) | {"taken": taken, "receipt": receipt}
 
@@ -154,7 +161,7 @@ class History:
             prompt = {"text": trace["prompt"], "tokens": len(trace["prompt_ids"]), "exact": True}
         else:
             turns = conversation.request(message).messages
-            sent = [{"role": turn.role, "content": turn.content} for turn in turns]
+            sent = list(map(as_text_fields, turns))
             prompt = {"text": json.dumps(sent, ensure_ascii=False, indent=2), "exact": False}
         return prompt | {"setup": setup.model_dump()}
 
@@ -173,13 +180,20 @@ class History:
 
     def import_file(self, call: Call) -> Json:
         file = call.parse(File)
-        imported = exchange.read(file.content(), file.name)
+        sent_ahead: list[str] = []
+
+        def held(digest: str) -> Image:
+            sent_ahead.append(digest)
+            return self._pictures.find(call.visitor, [digest])[0]
+
+        imported = exchange.read(file.content(), file.name, held)
         found = imported.conversations
         with self._importing:
             twins = stored_twins(self._store, call.owner, found)
             if new := [conversation for conversation in found if conversation.id not in twins]:
                 self._store.add_all(call.owner, new, by_visitor=not call.visitor.local)
                 self._trash.note_import(call.owner)
+        self._pictures.release(call.owner, sent_ahead)
         return {
             "ids": [conversation.id for conversation in new],
             "already_here": list(twins.values()),

@@ -1,12 +1,13 @@
 """A reply while it is written: events go in, and small patches and a stored message come out."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from tokendial.core.events import Event, Finish, Notice, Prefill, Queued, Started, Token
+from tokendial.core.reply import Reply
 from tokendial.core.request import Request
 from tokendial.engines import EngineInfo
 from tokendial.lab.trace import Recorder, Trace
-from tokendial.storage.conversations.tree import Node, ReplyRecord
+from tokendial.storage.conversations.tree import CallRecord, Node, ReplyRecord
 from tokendial.ui.chat.views import markdown_opening
 from tokendial.ui.markdown import GrowingText
 from tokendial.ui.rpc import Json
@@ -29,8 +30,12 @@ class PendingReply:
             thinking_budget=request.thinking_budget,
             json_schema=None if request.json_schema is None else dict(request.json_schema),
             reply_start=start if isinstance(start, str) else list(start),
+            tools=[dict(tool) for tool in request.tools],
             context=info.context,
         )
+        self.by_hand: Collection[str] = ()
+        """The names of the tools that the visitor has defined."""
+        self._has_images = request.has_images
         self._node = Node(parent=parent, role="assistant", reply=self.record)
         self._recorder = Recorder(info.id, request, origin)
         self._tokens: list[Token] = []
@@ -49,6 +54,7 @@ class PendingReply:
         """The message as it stands."""
         self._node.content = "".join(token.text for token in self._tokens)
         self._node.reasoning = "".join(token.reasoning for token in self._tokens)
+        self._node.calls = self._calls()
         return self._node
 
     def add(self, events: Iterable[Event]) -> Json:
@@ -66,6 +72,8 @@ class PendingReply:
             patch["answer"] = self._answer.add(text)
         if reasoning := "".join(token.reasoning for token in tokens):
             patch["thinking"] = self._thinking.add(reasoning)
+        if any(token.calls for token in tokens):
+            patch["calls"] = [call.model_dump() for call in self._calls()]
         return patch
 
     def new_steps(self) -> Json:
@@ -74,6 +82,18 @@ class PendingReply:
         if sent:
             return {"steps": self.trace["tokens"][sent:]}
         return {"trace": {**self.trace, "prompt": ""}}
+
+    def _calls(self) -> list[CallRecord]:
+        return [
+            CallRecord(
+                id=call.id[:256],
+                name=call.name[:256],
+                arguments=call.arguments,
+                state="waiting" if self.record.finish == "tool_calls" else "writing",
+                by_hand=call.name in self.by_hand,
+            )
+            for call in Reply(tokens=self._tokens).tool_calls
+        ]
 
     def _note(self, event: Event) -> Json:
         record = self.record
@@ -87,6 +107,8 @@ class PendingReply:
                 return {"status": {"queued": event.position}}
             case Prefill() if event.total >= LONG_PROMPT:
                 return {"status": {"step": "Reading", "fraction": event.done / event.total}}
+            case Prefill() if self._has_images:
+                return {"status": {"step": "Looking at the picture"}}
             case Notice(code="dropped_messages"):
                 record.dropped_messages = event.count
             case Notice():

@@ -5,19 +5,16 @@ from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from tokendial.core.errors import TokendialError
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
-from tokendial.core.validation import Items
 from tokendial.engines.base import Engine
 from tokendial.engines.stream import Stream
-from tokendial.storage.conversations.tree import Attachment, Id, Node
-from tokendial.ui.chat.turn import MAX_ATTACHMENTS, MAX_TEXT
+from tokendial.ui.chat.asking import Draft, request_for
 from tokendial.ui.context import PageContext
 from tokendial.ui.rpc import Call
-from tokendial.ui.setup import Setup
 
 MAX_DRAFTS = 16
 """Drafts that wait to be read, one for each client. A new one pushes the oldest out."""
@@ -26,14 +23,6 @@ MAX_DRAFTS = 16
 class _Opening(BaseModel):
     model: str
     system: str
-
-
-class _Draft(BaseModel):
-    conversation: Id
-    setup: Setup
-    parent: Id | None = None
-    text: str = Field(max_length=MAX_TEXT)
-    attachments: Items[Attachment] = Field(default=[], max_length=MAX_ATTACHMENTS)
 
 
 class Reader:
@@ -63,7 +52,7 @@ class Reader:
 
     async def _listen(self, call: Call) -> None:
         """In a live chat every moment counts, so each few words are read at once."""
-        draft = call.parse(_Draft)
+        draft = call.parse(Draft)
         if engine := self._engine(draft.setup.model, "prefill_only"):
             make = partial(self._request, call, draft, engine)
             await self._read(
@@ -72,7 +61,7 @@ class Reader:
 
     async def _read_ahead(self, call: Call) -> None:
         """It goes past the catalog, since it must not count as one of the visitor's replies."""
-        draft = call.parse(_Draft)
+        draft = call.parse(Draft)
         if not (engine := self._engine(draft.setup.model, "background")):
             return
 
@@ -90,14 +79,15 @@ class Reader:
         engine = self._context.catalog.loaded(model)
         return engine if engine and feature in engine.info.features else None
 
-    def _request(self, call: Call, draft: _Draft, engine: Engine) -> Request:
+    def _request(self, call: Call, draft: Draft, engine: Engine) -> Request:
         """It begins as the one that Send will make. Reads the store, so call it in a thread."""
         conversation = self._context.store.load(call.owner, draft.conversation)
-        question = Node(role="user", content=draft.text, attachments=draft.attachments)
-        history = conversation.messages(draft.parent, draft.setup.system)
+        question = draft.add_to(conversation, self._context, call.visitor)
+        history = conversation.messages(question.parent, draft.setup.system)
+        messages = [*history, question.as_message(conversation.images)]
         setup = draft.setup.model_copy(update={"start": "", "schema_text": ""})
-        request = setup.request([*history, question.as_message()], engine.info)
-        request = replace(request, prefill_only=True, overflow="drop_oldest", owner=call.client)
+        request, _ = request_for(self._context, call.visitor, setup, messages, engine.info)
+        request = replace(request, prefill_only=True)
         return self._context.catalog.admission.within_limits(request)
 
     async def _read(self, model: str, request: Request) -> None:

@@ -9,7 +9,9 @@ from tokendial.ui.rpc import Json
 
 log = logging.getLogger(__name__)
 DAY, HOUR = 86_400, 3600
-SHARED_LIMITS = Limits(conversations=500, import_bytes=500_000_000, owner_bytes=10_000_000)
+SHARED_LIMITS = Limits(
+    conversations=500, import_bytes=500_000_000, owner_bytes=10_000_000, image_bytes=50_000_000
+)
 
 
 def open_store(options: PageOptions, site: Site) -> Store:

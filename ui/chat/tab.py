@@ -1,10 +1,12 @@
 """The Chat tab: conversations on the left, the chat in the middle, its settings on the right."""
 
 from collections.abc import AsyncGenerator
+from functools import partial
 
 import gradio as gr
 
 from tokendial.ui import assets
+from tokendial.ui.chat import tools
 from tokendial.ui.chat.attachments import Attachments
 from tokendial.ui.chat.history import History
 from tokendial.ui.chat.reading import Reader
@@ -25,8 +27,9 @@ def build(options: PageOptions) -> None:
 
 
 def register(context: PageContext) -> None:
-    History(context.store, context.rpc)
+    History(context.store, context.rpc, context.pictures)
     Attachments(context)
+    context.rpc.function("chat.tools", partial(tools.listing, context))
     reader = Reader(context)
 
     def send(call: Call) -> AsyncGenerator[Json, None]:

@@ -11,17 +11,18 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import ContextOverflow, InvalidRequest
 from tokendial.core.events import Event
-from tokendial.core.validation import Items
 from tokendial.lab import trace
-from tokendial.storage.conversations.tree import Attachment, Conversation, Id, Node, ReplyRecord
-from tokendial.ui.chat import delivery
+from tokendial.storage.conversations.tree import Conversation, Id, Node, ReplyRecord
+from tokendial.ui.chat import delivery, tools
+from tokendial.ui.chat.asking import Draft, request_for
+from tokendial.ui.chat.calls import Calls, Decision
 from tokendial.ui.chat.pending_reply import PendingReply
-from tokendial.ui.chat.views import message_views
+from tokendial.ui.chat.views import file_views, message_views
 from tokendial.ui.context import PageContext
 from tokendial.ui.models.library import larger_context
 from tokendial.ui.models.selector import loading
@@ -31,7 +32,6 @@ from tokendial.ui.setup import Ready, Setup
 
 SAVE_INTERVAL, HEARTBEAT = 0.75, 0.25
 """Their sum is the most of a reply, in seconds, that killing the app can lose."""
-MAX_TEXT, MAX_ATTACHMENTS = 1_000_000, 8
 
 
 class Branch(BaseModel):
@@ -44,24 +44,48 @@ class Branch(BaseModel):
     """What the lens forecast with, in place of the reply's own dials."""
 
 
-class Ask(BaseModel):
-    conversation: Id
-    setup: Setup
-    parent: Id | None = None
-    text: str | None = Field(default=None, max_length=MAX_TEXT)
-    """A new user message, if there is one."""
-    attachments: Items[Attachment] = Field(default=[], max_length=MAX_ATTACHMENTS)
+class Ask(Draft):
     edits: Id | None = None
     """The message that `text` is a new version of. Its attachments are kept."""
     branch: Branch | None = None
+    decision: Decision | None = None
+    """About a call of `parent`. The reply follows once all of those are settled."""
     live: bool = False
 
 
 async def reply(context: PageContext, call: Call) -> AsyncGenerator[Json, None]:
+    """Replies follow one another for as long as each ends in calls that need no decision."""
     ask = call.parse(Ask)
-    files = [file.name for file in ask.attachments]
+    files = file_views(ask.attachments)
     yield {"asked": {"parent": ask.parent, "text": ask.text, "attachments": files}}
     conversation = await asyncio.to_thread(context.store.load, call.owner, ask.conversation)
+    # What the lens forces, or an import brings, runs only if the visitor says so each time.
+    while not call.stopped:
+        if ask.decision:
+            calls = Calls(context, call, conversation, conversation.node(ask.decision.message))
+            steps = calls.decide(ask.decision)
+        else:
+            known = len(conversation.nodes)
+            async with aclosing(_generate(context, call, ask, conversation)) as patches:
+                async for patch in patches:
+                    yield patch
+            if ask.branch or len(conversation.nodes) == known:
+                return
+            calls = Calls(context, call, conversation, conversation.node(conversation.head or ""))
+            steps = calls.run_safe()
+        async with aclosing(steps):
+            async for patch in steps:
+                yield patch
+        if not calls.settled:
+            return
+        ask = Ask(
+            conversation=ask.conversation, setup=ask.setup, parent=calls.message, live=ask.live
+        )
+
+
+async def _generate(
+    context: PageContext, call: Call, ask: Ask, conversation: Conversation
+) -> AsyncGenerator[Json, None]:
     setup = _setup_for(ask, conversation)
     async for listing in loading(context.catalog, setup.model, call):
         yield {"status": {"step": listing.detail, "fraction": listing.fraction}}
@@ -101,19 +125,20 @@ class Turn:
         self._conversation = conversation
         # Blank text is not sent, so the context would not bound how much of it is stored.
         conversation.system = setup.system if setup.system.strip() else ""
-        self._asked = [] if ask.text is None else [conversation.add(_question(conversation, ask))]
+        self._asked = [] if ask.text is None else [self._question()]
         parent = self._asked[0].id if self._asked else ask.parent
-        self._request = ready.request(
-            conversation.messages(parent, setup.system),
-            logprobs=trace.ALTERNATIVES if ready.can("logprobs") else None,
-            overflow="drop_oldest",
-            owner=call.client,
-        )
+        messages = conversation.messages(parent, setup.system)
+        request, notes = request_for(context, call.visitor, setup, messages, ready.engine.info)
+        alternatives = trace.ALTERNATIVES if ready.can("logprobs") else None
+        self._request = replace(request, logprobs=alternatives)
         seed_chosen = self._request.sampling.seed is not None
         origin = self._branch(ask.branch) if ask.branch else None
         self._pending = PendingReply(self._request, ready.engine.info, parent, origin)
-        self._pending.record.seed_chosen = seed_chosen
-        self._pending.record.typed_start = setup.start if ask.branch else None
+        self._pending.by_hand = {tool["name"] for tool in tools.defined(setup.own_tools)}
+        record = self._pending.record
+        record.seed_chosen, record.notices = seed_chosen, notes
+        record.typed_start = setup.start if ask.branch else None
+        record.tools_off, record.own_tools = list(setup.tools_off), setup.own_tools
         self._updated: float | None = None
         """The conversation's stamp, once this reply is in the store."""
         self._unsaved, self._save_at = False, 0.0
@@ -162,7 +187,18 @@ class Turn:
         self._updated = self._context.store.add(
             visitor.owner, self._conversation, nodes, by_visitor=not visitor.local
         )
+        digests = [picture.digest for node in self._asked for picture in node.pictures]
+        self._context.pictures.release(visitor.owner, digests)
         return self._show(nodes)
+
+    def _question(self) -> Node:
+        ask = self._ask
+        if ask.edits:
+            edited = self._conversation.node(ask.edits)
+            ask = ask.model_copy(update={"attachments": [*edited.attachments, *edited.pictures]})
+        if not (ask.text or "").strip() and not ask.attachments:
+            raise InvalidRequest("Write a message first.")
+        return ask.add_to(self._conversation, self._context, self._call.visitor)
 
     def _branch(self, branch: Branch) -> trace.Trace | None:
         node, engine = self._conversation.node(branch.message), self._ready.engine
@@ -206,10 +242,3 @@ def _without_drawn_seed(dials: Json, record: ReplyRecord) -> Json:
     """A seed that was drawn for the reply serves its branch too, and still is no choice."""
     drawn = not record.seed_chosen and str(dials.get("seed")) == str(record.sampling.get("seed"))
     return dials | {"seed": None} if drawn else dials
-
-
-def _question(conversation: Conversation, ask: Ask) -> Node:
-    files = conversation.node(ask.edits).attachments if ask.edits else ask.attachments
-    if not (ask.text or "").strip() and not files:
-        raise InvalidRequest("Write a message first.")
-    return Node(parent=ask.parent, role="user", content=ask.text or "", attachments=files)

@@ -3,7 +3,13 @@
 from collections.abc import Iterable
 
 from tokendial.storage.conversations.paging import Page
-from tokendial.storage.conversations.tree import Conversation, Node, ReplyRecord
+from tokendial.storage.conversations.tree import (
+    Attachment,
+    Conversation,
+    Node,
+    Picture,
+    ReplyRecord,
+)
 from tokendial.ui.markdown import render_blocks
 from tokendial.ui.models.selector import for_browser, short_name
 from tokendial.ui.rpc import Json
@@ -32,6 +38,11 @@ def message_views(conversation: Conversation, nodes: Iterable[Node]) -> list[Jso
     ]
 
 
+def file_views(files: Iterable[Attachment | Picture]) -> list[Json | str]:
+    """A document is only named, since its text may be long."""
+    return [file.model_dump() if isinstance(file, Picture) else file.name for file in files]
+
+
 def markdown_opening(node: Node) -> str:
     """What goes before a reply's text, so that JSON is shown as code."""
     return "``````json\n" if node.reply and node.reply.json_schema is not None else ""
@@ -41,10 +52,11 @@ def _message(node: Node, siblings: list[str], *, has_trace: bool) -> Json:
     view: Json = {"id": node.id, "parent": node.parent, "role": node.role, "text": node.content}
     view["siblings"] = siblings
     if node.role == "user":
-        return view | {"attachments": [file.name for file in node.attachments]}
+        return view | {"attachments": file_views([*node.attachments, *node.pictures])}
     return view | {
         "blocks": render_blocks(markdown_opening(node) + node.content if node.content else ""),
         "thinking": render_blocks(node.reasoning),
+        "calls": [call.model_dump(exclude={"id"}) for call in node.calls],
         "reply": _reply(node.reply) | {"has_trace": has_trace} if node.reply else None,
     }
 
@@ -58,6 +70,9 @@ def _reply(record: ReplyRecord) -> Json:
         "json_schema",
         "reply_start",
         "typed_start",
+        "tools",
+        "tools_off",
+        "own_tools",
     }
     return record.model_dump(exclude=private) | {
         "engine": engine,

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pydantic import BaseModel, Field
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.messages import as_text_fields
 from tokendial.storage.conversations.tree import Conversation, Id
 from tokendial.storage.feedback.entry import Entry, Exchange, Rating
 from tokendial.storage.feedback.store import FeedbackStore
@@ -111,13 +112,10 @@ def _exchange(conversation: Conversation, message: str, pseudonym: str) -> Excha
     assert node.reply, "`request` refuses any other message"
     return Exchange(
         conversation=pseudonym,
-        messages=[
-            {"role": turn.role, "content": turn.content}
-            | ({"reasoning_content": turn.reasoning} if turn.reasoning else {})
-            for turn in request.messages
-        ],
+        messages=list(map(as_text_fields, request.messages)),
         reply=node.content,
         reasoning=node.reasoning,
+        tool_calls=[call.model_dump(include={"name", "arguments"}) for call in node.whole_calls],
         dials=node.reply.sampling,
         **node.reply.model_dump(include=set(Exchange.model_fields)),
     )

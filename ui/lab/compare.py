@@ -1,5 +1,6 @@
 """Several setups answer one prompt with one seed, and score each other's replies."""
 
+import asyncio
 import re
 import secrets
 import unicodedata
@@ -19,11 +20,14 @@ from tokendial.engines.catalog import Catalog
 from tokendial.lab.disagreement import disagreement
 from tokendial.lab.measures import parting
 from tokendial.lab.trace import ALTERNATIVES
+from tokendial.storage.conversations.tree import Digest
+from tokendial.ui.pictures import Pictures
 from tokendial.ui.rpc import Call, Json
 from tokendial.ui.setup import Ready, Setup
 from tokendial.ui.token_view.traces import Followed, follow
 
 REPLY_TOKENS = 256
+MAX_PICTURES = 8
 
 
 class _Column(Setup):
@@ -32,6 +36,7 @@ class _Column(Setup):
 
 class _Comparison(BaseModel):
     prompt: str
+    images: Items[Digest] = Field(default=[], max_length=MAX_PICTURES)
     seed: str = ""
     columns: Annotated[Items[_Column], Field(min_length=2, max_length=4)]
 
@@ -40,6 +45,7 @@ class _Reader(BaseModel):
     model: str
     prompt_ids: Items[int]
     """What the column was given, with its own template and system prompt."""
+    images: Items[Digest] = Field(default=[], max_length=MAX_PICTURES)
 
 
 class _Scoring(BaseModel):
@@ -48,20 +54,25 @@ class _Scoring(BaseModel):
     judge: _Reader
 
 
-async def compare(catalog: Catalog, call: Call) -> AsyncGenerator[list[Json], None]:
+async def compare(
+    catalog: Catalog, pictures: Pictures, call: Call
+) -> AsyncGenerator[list[Json], None]:
     asked = call.parse(_Comparison)
-    if not asked.prompt.strip():
+    images = await asyncio.to_thread(pictures.find, call.visitor, asked.images)
+    if not (asked.prompt.strip() or images):
         raise InvalidRequest("Write a prompt first.")
     seed = _seed(asked.seed)
     replies = []
     for column in asked.columns:
         try:
             ready = await column.load(catalog)  # all are loaded first, so that all start together
+            if images and (reason := ready.engine.info.why_not("images")):
+                raise InvalidRequest(reason)
         except (InvalidRequest, ModelError) as error:
             raise InvalidRequest(f"Column {column.letter}: {error}") from None
         dials = ready.sampling.over(Sampling(max_tokens=REPLY_TOKENS))
         request = ready.request(
-            column.messages(asked.prompt),
+            column.messages(asked.prompt, images),
             sampling=seed.over(dials) if ready.can("seed") else dials,
             logprobs=ALTERNATIVES if ready.can("logprobs") else None,
             owner=call.client,
@@ -105,7 +116,7 @@ def _vocabulary(ready: Ready) -> object:
     return tokenizer.fingerprint if tokenizer and ready.can("score") else None
 
 
-async def score(catalog: Catalog, call: Call) -> Json:
+async def score(catalog: Catalog, pictures: Pictures, call: Call) -> Json:
     """How likely another column finds each token of a reply.
 
     Its writer scores it again too. Reading rounds differently from writing, and that would
@@ -123,17 +134,20 @@ async def score(catalog: Catalog, call: Call) -> Json:
         raise InvalidRequest("These models split text differently, so their tokens do not match.")
     if not (ids and all(reader.prompt_ids for reader in readers)):
         raise InvalidRequest("There is no reply to score. Run the comparison first.")
-    own, other = [await _scored(catalog, reader, ids, call.client) for reader in readers]
+    own, other = [await _scored(catalog, pictures, reader, ids, call) for reader in readers]
     return asdict(disagreement(own, other))
 
 
-async def _scored(catalog: Catalog, reader: _Reader, ids: list[int], owner: str) -> Sequence[Token]:
+async def _scored(
+    catalog: Catalog, pictures: Pictures, reader: _Reader, ids: list[int], call: Call
+) -> Sequence[Token]:
     request = Request(
         reader.prompt_ids + ids,
+        images=await asyncio.to_thread(pictures.find, call.visitor, reader.images),
         score=Scoring(last=len(ids)),
         logprobs=1,
         prefill_only=True,
-        owner=owner,
+        owner=call.client,
     )
     reply = await (await catalog.astream(reader.model, request)).areply()
     if reply.scores is None:

@@ -19,7 +19,9 @@ def register(context: PageContext) -> None:
         "owner": presets.listed(context.options.presets),
         "builtIn": presets.listed(BUILT_IN),
     }
-    rpc.function("lens", Lenses(context.catalog, context.options.lens_memory).look)
+    rpc.function(
+        "lens", Lenses(context.catalog, context.options.lens_memory, context.pictures).look
+    )
     rpc.function("presets", lambda _: offered)
     rpc.function("presets.read", presets.in_file)
     rpc.function("presets.check", presets.checked)
@@ -32,8 +34,8 @@ def build(context: PageContext) -> None:
     limit = context.options.sweep_limit(shared=context.site.shared)
     rpc.stream("sweep", once_loaded(catalog, partial(sweep.run, catalog, limit)))
     rpc.function("sweep.prompts", sweep.prompts_in_file)
-    rpc.stream("compare", once_loaded(catalog, partial(compare.compare, catalog)))
-    rpc.function("compare.score", partial(compare.score, catalog))
+    rpc.stream("compare", once_loaded(catalog, partial(compare.compare, catalog, context.pictures)))
+    rpc.function("compare.score", partial(compare.score, catalog, context.pictures))
     rpc.stream("playground", once_loaded(catalog, partial(playground.complete, catalog)))
     assets.widget("lab/static/lab.js")
 

@@ -7,6 +7,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tokendial.engines.tools.options import Function, ToolOptions
 from tokendial.ui.options.feedback import FeedbackOptions
 from tokendial.ui.options.lab import LabOptions
 
@@ -23,23 +24,38 @@ class Persona(BaseModel):
     prompt: str
 
 
-class PageOptions(FeedbackOptions, LabOptions):
+class Example(BaseModel):
+    """A prompt with pictures."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    text: str = ""
+    images: list[Path] = Field(min_length=1, max_length=8)
+
+
+class PageOptions(FeedbackOptions, LabOptions, ToolOptions):
     """What the page shows, and how it keeps conversations."""
 
     model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
 
     title: str = Field(default="Tokendial", min_length=1)
     """The name at the top of the page."""
+    logo: Path | None = None
+    """A picture or an SVG file, for the top of the page and the browser's tab."""
     description: str = ""
     """Markdown that greets a visitor above the examples."""
-    examples: list[str] | None = None
-    """A prompt to offer in an empty chat. Repeatable. The default is four of our own."""
+    examples: list[str | Example] | None = None
+    """A prompt to offer in an empty chat, or a table of its text and images. Repeatable. The
+    default is four of our own."""
     system_prompt: str = ""
     """The system prompt that a visitor starts with."""
     personas: list[Persona] = Field(default=[])
     """System prompts to choose from, each with a name and a prompt."""
     tabs: list[Tab] = Field(default=["chat", "lab", "api"], min_length=1)
     """A tab to show: chat, lab or api. Repeatable; the first opens first."""
+    own_tab: list[Function] = Field(default=[])
+    """A function that fills a Gradio tab of your own, as MODULE:FUNCTION or FILE.py:FUNCTION. It
+    is given the app's catalog of models. Repeatable."""
     store_conversations: bool = True
     """Keep conversations in the data folder. Otherwise they are held in memory for an hour."""
     keep_days: float | None = Field(default=None, gt=0)

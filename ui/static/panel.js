@@ -65,7 +65,7 @@ function choosePersona(system) {
 
 /** @returns {Record<string, Props>} */
 function wanted() {
-  const { system, start, schema } = settings.value;
+  const { system, start, schema, own_tools } = settings.value;
   const { info } = settings;
   /** @type {(name: string, help: string) => object} */
   const offer = (name, help) => ({
@@ -86,6 +86,10 @@ function wanted() {
     schema: {
       value: schema,
       ...offer("json_schema", t("The reply will be JSON that fits this schema.")),
+    },
+    own_tools: {
+      value: own_tools,
+      ...offer("tools", t("Define a tool in JSON. When the model calls it, you type its result.")),
     },
     ...Object.fromEntries(dials),
   };

@@ -38,7 +38,7 @@ export function mount() {
  */
 function ignoreSecondClick(event) {
   const button = /** @type {Element} */ (event.target).closest("#tokendial button");
-  if (event.detail < 2 || !button || button.hasAttribute("data-repeats")) return;
+  if (event.detail < 2 || !button || button.closest("[data-repeats], .td-own-tab")) return;
   event.preventDefault();
   event.stopPropagation();
 }

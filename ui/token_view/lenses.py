@@ -12,6 +12,7 @@ from tokendial.core.errors import ContextOverflow, GenerationError, InvalidReque
 from tokendial.core.validation import Items
 from tokendial.engines.catalog import Catalog
 from tokendial.lab.lens import Lens, Odds, Replay, restore
+from tokendial.ui.pictures import Pictures
 from tokendial.ui.rpc import Call, Json
 from tokendial.ui.setup import Setup
 
@@ -43,7 +44,8 @@ class _Key(NamedTuple):
 class Lenses:
     """A few windows for each visitor, and `memory` bytes in all. The oldest go first."""
 
-    def __init__(self, catalog: Catalog, memory: int) -> None:
+    def __init__(self, catalog: Catalog, memory: int, pictures: Pictures) -> None:
+        self._pictures = pictures
         self._catalog = catalog
         self._memory = memory
         self._kept: OrderedDict[_Key, tuple[Lens, asyncio.TimerHandle]] = OrderedDict()
@@ -75,7 +77,8 @@ class Lenses:
             return {"needs": [window.start, window.stop]}
         else:
             async with self._scoring:
-                request = replay.scoring(window, call.client)
+                images = await asyncio.to_thread(self._pictures.find, call.visitor, replay.images)
+                request = replay.scoring(window, call.client, images)
                 reply = await (await self._catalog.astream(ready.model, request)).areply()
             if reply.scores is None or reply.scores.logits is None:
                 raise GenerationError("The model stopped before it had scored the reply.")

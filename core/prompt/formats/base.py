@@ -27,6 +27,10 @@ class PromptFormat(ABC):
     parallel_calls: bool = True
     source: str = ""
     """A template's text, in which its markers can be found."""
+    spaced: bool = False
+    """A space stands between the prompt and the answer, and the model writes it."""
+    image_mark: str = ""
+    """What it writes for a picture, if it knows of them."""
     cleanup: type[Strip] | None = None
     sliced: bool = False
     """A reply may carry on a sentence, so a space at its start matters."""

@@ -36,6 +36,8 @@ class ChatTemplate(PromptFormat):
             self.thinks = probe.mentions(self.family.thinking)
             self.thinking_options = probe.thinking_options()
             self.stops = probe.end_of_turn(controls, self.family.thinking)
+            self.spaced = probe.spaces_answer()
+            self.image_mark = probe.image_mark()
             self._takes_system = probe.takes_system()
         except Runaway as error:
             raise ModelError(f"{error} {FIX}") from None
@@ -47,6 +49,8 @@ class ChatTemplate(PromptFormat):
         return self._for_tools or self
 
     def render(self, messages: Sequence[Message], tools: Tools, options: Options) -> str:
+        if not self.image_mark and any(message.images for message in messages):
+            messages = [replace(message, images=()) for message in messages]
         if style := self.family.calls:
             messages = turns.with_ids_for(style, messages)
             if not self._tool_use.calls:

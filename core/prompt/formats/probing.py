@@ -8,6 +8,7 @@ from typing import get_args
 import regex
 
 from tokendial.core.families import FAMILIES, UNKNOWN, Family
+from tokendial.core.images import Image
 from tokendial.core.messages import Message, ToolCall
 from tokendial.core.prompt.formats import turns
 from tokendial.core.prompt.formats.base import Options, Tools
@@ -31,6 +32,7 @@ _TOOL = {
     },
 }
 _ASKED = Message("user", _QUESTION)
+_MARK = regex.compile(r"(?:<[^<>\s]+>|\[[A-Z_]+\])+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +63,22 @@ class Probe:
 
     def takes_system(self) -> bool:
         return _ANSWER in self._render([Message("system", _ANSWER), _ASKED])
+
+    def spaces_answer(self) -> bool:
+        prompt = self._render([_ASKED])
+        return f"{prompt} {_ANSWER}" in self._render([_ASKED, Message("assistant", _ANSWER)])
+
+    def image_mark(self) -> str:
+        """What the template adds to a turn for each picture."""
+        picture = Image(b"", 1, 1, "")
+        one, two = (self._render([replace(_ASKED, images=(picture,) * n)]) for n in (1, 2))
+        if _QUESTION not in one or "'type'" in one:  # it prints the list of parts as it is
+            return ""
+        added = len(two) - len(one)
+        parting = next((at for at, letter in enumerate(one) if two[at : at + 1] != letter), 0)
+        starts = range(parting, max(parting - 2 * added, -1), -1)
+        marks = (two[at : at + added].strip() for at in starts)
+        return next((mark for mark in marks if _MARK.fullmatch(mark) and mark in one), "")
 
     def mentions(self, style: ThinkingStyle) -> bool:
         return any(mark.strip() in self._writings for mark in (style.open, style.close))

@@ -54,6 +54,8 @@ class Renderer:
     def _as_dict(self, message: Message) -> dict[str, Any]:
         text = [{"type": "text", "text": message.content}]
         content: object = text if self.parts else message.content
+        if message.images:
+            content = [*({"type": "image"} for _ in message.images), *text]
         optional = {
             "reasoning_content": message.reasoning,
             "name": message.name,

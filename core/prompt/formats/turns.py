@@ -29,7 +29,9 @@ def alternating(messages: Sequence[Message]) -> list[Message]:
         if role == "tool" or any(message.tool_calls for message in run[:-1]):
             turns += run
         else:
-            turns.append(replace(run[-1], content="\n\n".join(m.content for m in run)))
+            text = "\n\n".join(message.content for message in run)
+            images = tuple(image for message in run for image in message.images)
+            turns.append(replace(run[-1], content=text, images=images))
     return turns
 
 

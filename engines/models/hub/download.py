@@ -7,7 +7,8 @@ revision first and keeps no order, so a download that broke off can look like a 
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi, constants, get_hf_file_metadata, hf_hub_url
@@ -94,6 +95,12 @@ def open_on_hub(source: str, report: Report) -> HubRepository:
     folder = cache_of(source) / "snapshots" / str(info.sha)
     parameters = info.safetensors.total if info.safetensors else None
     return HubRepository(source, folder, frozenset(sizes), sizes, report, parameters)
+
+
+def fetch_into(source: str, snapshot: Path, names: Sequence[str], report: Report) -> None:
+    """Add those of these files that the repository has to an earlier download of it."""
+    repository = open_on_hub(source, report)
+    replace(repository, folder=snapshot).fetch([name for name in names if name in repository.names])
 
 
 def _downloading(source: str) -> contextlib.AbstractContextManager[None]:

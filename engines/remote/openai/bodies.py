@@ -101,9 +101,14 @@ def _message(message: Message) -> Json:
         "reasoning_content": calls and message.reasoning,  # DeepSeek refuses a call without it
         "tool_call_id": message.tool_call_id,
     }
-    return {"role": message.role, "content": message.content} | {
-        key: value for key, value in optional.items() if value
-    }
+    given = {key: value for key, value in optional.items() if value}
+    return {"role": message.role, "content": content_of(message), **given}
+
+
+def content_of(message: Message) -> str | list[Json]:
+    parts = [{"type": "image_url", "image_url": {"url": i.data_url}} for i in message.images]
+    text = [{"type": "text", "text": message.content}] if message.content else []
+    return [*parts, *text] if parts else message.content
 
 
 def _cannot(dialect: Dialect, field: str) -> InvalidRequest:

@@ -33,6 +33,7 @@ class Served(Document):
     context: int | None = _at(
         ("max_model_len",), ("meta", "n_ctx"), ("context_length",), default=None
     )
+    inputs: list[str] | None = _at(("architecture", "input_modalities"), default=None)
 
 
 class Models(Document):

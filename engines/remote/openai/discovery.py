@@ -23,7 +23,7 @@ from tokendial.engines.remote.openai.dialects import (
     VLLM,
     Dialect,
 )
-from tokendial.engines.remote.openai.negotiation import QUESTION, negotiate
+from tokendial.engines.remote.openai.negotiation import QUESTION, negotiate, sees
 
 _SERVER_DEFAULTS = ("temperature", "top_k", "top_p", "min_p", "repetition_penalty")
 
@@ -34,6 +34,8 @@ class Offer:
     dialect: Dialect
     context: int | None
     logprobs: bool = False
+    sees: bool | None = None
+    """Whether it takes pictures. `None` until that is known."""
     defaults: Sampling = field(default_factory=Sampling)
     thinking: dict[str, Any] = field(default_factory=dict)
     """The fields of `EngineInfo` that describe its template's thinking, where it shows that."""
@@ -59,6 +61,14 @@ async def discover(client: Client, model: str) -> Offer:
         )
     if dialect is VLLM:
         offer.opens_thought = await _opens_thought(client, served.id)
+    if dialect is OLLAMA:
+        shown = await _if_any(client, f"{root}/api/show", {"model": served.id})
+        offer.sees = (
+            "vision" in able if isinstance(able := shown.get("capabilities"), list) else None
+        )
+    if offer.sees is None:
+        listed = served.inputs
+        offer.sees = "image" in listed if listed else await sees(client, served.id, offer.dialect)
     return offer
 
 
@@ -108,6 +118,9 @@ def _read_properties(offer: Offer, properties: Json) -> None:
     with contextlib.suppress(ModelError):
         about = format_info(ChatTemplate(str(properties.get("chat_template") or "")))
         offer.thinking = {name: value for name, value in about.items() if name != "prompt_format"}
+    match properties:
+        case {"modalities": {"vision": bool(vision)}}:
+            offer.sees = vision
     match properties:
         case {"default_generation_settings": {"n_ctx": int(context), "params": dict(values)}}:
             offer.context = context or None

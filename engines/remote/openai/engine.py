@@ -47,6 +47,7 @@ class OpenAIEngine(HttpEngine):
         self._id = id
         self._wanted = address.model
         self._prompter = prompter_without_tokenizer(options)
+        self._image_size = options.image_size
         self._own_format = options.prompt_format is not None
         super().__init__(address.url, options)
 
@@ -60,6 +61,7 @@ class OpenAIEngine(HttpEngine):
             "logprobs": offer.logprobs and not (self._own_format and dialect is LMDEPLOY),
             "json_schema": not self._own_format,
             "tools": not self._own_format,
+            "images": bool(offer.sees) and not self._own_format,
         }
         thinking = format_info(self._prompter.format)
         return EngineInfo(
@@ -72,6 +74,14 @@ class OpenAIEngine(HttpEngine):
         )
 
     def start(self, request: Request, stream: Stream) -> None:
+        if request.has_images and not self._is_templated_there(request):
+            message = "A remote server takes pictures only with its own template."
+            raise InvalidRequest(message, "images")
+        if request.has_images and (side := self._image_size):
+            scaled = [
+                replace(m, images=tuple(i.within(side) for i in m.images)) for m in request.messages
+            ]
+            request = replace(request, prompt=scaled)
         writer = TextWriter(request, stream, *self._prepare(request))
         if start := self._reply_start(request):
             writer.force(Token(start, piece=start.encode()))
@@ -183,16 +193,12 @@ def _only_prompt(request: Request) -> Request:
 
 def _without_oldest(messages: Sequence[Message], share: float) -> list[Message]:
     """The system messages, and the newest turns that leave a quarter of `share` for a reply."""
-    room = 0.75 * share * sum(map(_size, messages))
+    kept = sum(message.weight for message in messages)
+    room, cut = 0.75 * share * kept, 0
     turns = [place for place, message in enumerate(messages) if message.role == "user"]
-    kept, cut = sum(map(_size, messages)), 0
     for turn in turns[1:]:
-        kept -= sum(_size(message) for message in messages[cut:turn] if message.role != "system")
+        kept -= sum(message.weight for message in messages[cut:turn] if message.role != "system")
         cut = turn
         if kept <= room:
             break
     return [m for place, m in enumerate(messages) if place >= cut or m.role == "system"]
-
-
-def _size(message: Message) -> int:
-    return len(message.content.encode()) + 16  # and the turn's markup

@@ -7,9 +7,14 @@ out. The answer that comes at last costs one token.
 import re
 from dataclasses import replace
 
-from tokendial.core.errors import GenerationError, InvalidRequest
+from PIL.Image import new
+
+from tokendial.core.errors import GenerationError, InvalidRequest, TokendialError
+from tokendial.core.images import Image
+from tokendial.core.messages import Message
 from tokendial.engines.remote.client import Client, Json
 from tokendial.engines.remote.failures import Forbidden
+from tokendial.engines.remote.openai.bodies import content_of
 from tokendial.engines.remote.openai.dialects import Dialect
 
 QUESTION = [{"role": "user", "content": "Hi"}]
@@ -51,6 +56,27 @@ async def negotiate(client: Client, model: str, dialect: Dialect) -> tuple[Diale
     return dialect if dials == dialect.dials else replace(dialect, dials=dials), _has_logprobs(
         answer
     )
+
+
+async def sees(client: Client, model: str, dialect: Dialect) -> bool:
+    """Some servers refuse a picture, and some drop it without a word, which its count shows."""
+    blank = Message("user", QUESTION[0]["content"], images=(Image.of(new("RGB", (64, 64))),))
+    counts: list[int] = []
+    for content in (content_of(blank), blank.content):
+        body = {"model": model, "messages": [{"role": "user", "content": content}]}
+        try:
+            url = f"{client.url}/chat/completions"
+            answer = await client.fetch(url, body | {dialect.dials["max_tokens"]: 1})
+        except (InvalidRequest, GenerationError) as refusal:
+            return bool(counts) or "max_tokens" in str(refusal)  # one token was too few to think
+        except TokendialError:  # it is busy, and will say for itself what it does not take
+            return True
+        match answer:
+            case {"usage": {"prompt_tokens": int(count)}} if count:
+                counts.append(count)
+            case _:
+                return True
+    return counts[0] > counts[1]
 
 
 def _names(refusal: str, field: str) -> bool:

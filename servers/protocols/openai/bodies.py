@@ -21,6 +21,7 @@ from pydantic_core import PydanticCustomError, to_json
 
 from tokendial.core.dials import MANY, Sampling
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.images import Image, images_from_client
 from tokendial.core.json_size import require_modest
 from tokendial.core.messages import MAX_MESSAGES, Message, ToolCall
 from tokendial.core.request import MAX_ALTERNATIVES, Request, Scoring
@@ -94,9 +95,27 @@ class RefusalPart(_Object):
     text: str = Field(alias="refusal")
 
 
+class ImageUrl(_Object):
+    url: str
+    """A data URL. No address is fetched."""
+
+
+class ImagePart(_Object):
+    type: Literal["image_url"]
+    image_url: ImageUrl | str
+
+    @property
+    def text(self) -> "DataUrl":
+        return DataUrl(self.image_url if isinstance(self.image_url, str) else self.image_url.url)
+
+
+class DataUrl(str):
+    __slots__ = ()
+
+
 PartText = Annotated[
     str,
-    GetPydanticSchema(lambda _, schema_of: schema_of(TextPart | RefusalPart)),
+    GetPydanticSchema(lambda _, schema_of: schema_of(TextPart | RefusalPart | ImagePart)),
     AfterValidator(lambda part: part.text),
 ]
 """Only a part's text is kept: as a model, it takes twenty times the bytes that it came in."""
@@ -118,7 +137,7 @@ class Turn(_Object):
     role: Literal["system", "developer", "user", "assistant", "tool", "function"]
     content: Annotated[
         str | Items[PartText],
-        _one_of("text, or a list of text parts. Images, audio and files are not supported"),
+        _one_of("text, or a list of text and image_url parts. Audio and files are not supported"),
     ] = ""
     name: str | None = None
     reasoning_content: str = ""
@@ -127,14 +146,22 @@ class Turn(_Object):
     function_call: FunctionCall | None = None
     """The legacy form of `tool_calls`."""
 
-    def message(self, place: int) -> Message:
+    @property
+    def image_urls(self) -> list[str]:
+        parts = () if isinstance(self.content, str) else self.content
+        return [part for part in parts if isinstance(part, DataUrl)]
+
+    def message(self, place: int, images: tuple[Image, ...] = ()) -> Message:
         """`place` makes up the ids that the legacy form lacks: a result follows its call."""
         calls = [ToolCall(c.id, c.function.name, c.function.arguments) for c in self.tool_calls]
         if legacy := self.function_call:
             calls.append(ToolCall(f"call_{place}", legacy.name, legacy.arguments))
         if "content" not in self.model_fields_set and self.role not in ("assistant", "function"):
             raise InvalidRequest(f"messages.{place} has no content.", f"messages.{place}.content")
-        text = self.content if isinstance(self.content, str) else "\n".join(self.content)
+        if images and self.role != "user":
+            raise InvalidRequest("Only a user's message can have pictures.", f"messages.{place}")
+        parts = [self.content] if isinstance(self.content, str) else self.content
+        text = "\n".join(part for part in parts if not isinstance(part, DataUrl))
         match self.role:
             case "assistant":
                 thought = self.reasoning_content
@@ -142,7 +169,9 @@ class Turn(_Object):
             case "tool" | "function":
                 call = self.tool_call_id or f"call_{place - 1}"
                 return Message("tool", text, name=self.name, tool_call_id=call)
-        return Message("user" if self.role == "user" else "system", text, name=self.name)
+            case "user":
+                return Message("user", text, name=self.name, images=images)
+        return Message("system", text, name=self.name)
 
 
 class Named(_Object):
@@ -281,8 +310,9 @@ class ChatBody(Body):
         options: dict[str, Any] = {}
         if effort := self.reasoning_effort:
             options = {"reasoning_effort": effort, "enable_thinking": effort != "none"}
+        images = images_from_client([turn.image_urls for turn in self.messages])
         request = self._request(
-            [turn.message(place) for place, turn in enumerate(self.messages)],
+            [turn.message(place, images[place]) for place, turn in enumerate(self.messages)],
             self.max_completion_tokens or self.max_tokens,
             reply_start=self.reply_start,
             overflow=self.overflow,

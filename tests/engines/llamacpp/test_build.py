@@ -14,6 +14,7 @@ import psutil
 import pytest
 
 from tests.support import fake_llama_backend, venvs
+from tests.support.app import eventually
 from tokendial.engines.llamacpp import cuda_runtime, wheels
 
 # An app's life, a line at a time: it says how llama.cpp stands once the given words appear.
@@ -140,6 +141,20 @@ def test_a_background_build_stops_with_the_app_resumes_and_needs_no_restart(mach
         (machine.folder / "hold").unlink()
         assert ask(app, "idle")[1] == "idle"
     assert machine.builds == ["fresh at nice 19", "resumed at nice 19"]
+
+
+@pytest.mark.slow
+def test_a_build_that_cannot_read_pictures_serves_until_it_is_replaced(machine):
+    old = fake_llama_backend.write_wheel(machine.folder, wheels.VERSION, mtmd=False)
+    venvs.run(machine.python, "-m", "pip", "install", machine.folder / old, env=machine.env)
+    (machine.folder / "hold").touch()
+    with machine.app() as app:
+        eventually((machine.folder / "compiler").exists)
+        assert ask(app)[:2] == ["llama.cpp:some/model", "idle"]
+        (machine.folder / "hold").unlink()
+        eventually(lambda: list(machine.folder.rglob("llama_cpp/lib/libmtmd.so")))
+        assert ask(app, "idle")[1] == "idle"
+    assert len(machine.builds) == 1
 
 
 @pytest.mark.slow

@@ -82,11 +82,11 @@ def running(command, ready_url, log, **environment):
 
 
 @contextlib.contextmanager
-def llama_server(gguf, key, folder):
+def llama_server(gguf, key, folder, *flags):
     port = free_port()
     command = [programs.llama_server(), "--model", gguf, "--alias", "small", "--api-key", key]
     command += ["--host", HOST, "--port", port, "--no-webui", "--threads", 1]
-    command += ["--parallel", 2, "--ctx-size", 2 * CONTEXT]
+    command += ["--parallel", 2, "--ctx-size", 2 * CONTEXT, *flags]
     with running(command, f"http://{HOST}:{port}/health", folder / "llama-server.log"):
         yield f"http://{HOST}:{port}"
 

@@ -158,7 +158,7 @@ def ours(*messages):
         ('[{"role": "user", "content": 5}]', "neither text nor"),
         ("PK\3\4", "ZIP archive"),
         ("[" * 100_000, "nested too deeply"),
-        ('{"tokendial": 2}', "Upgrade"),
+        ('{"tokendial": 3}', "Upgrade"),
         (ours({"id": "a" * 8, "parent": "a" * 8, "role": "user"}), "before its parent"),
         (ours({"role": "assistant", "reply": {"model": "m", "sampling": {"top_p": 5}}}), "top_p"),
         (line({"messages": MESSAGES}) * 1001, "1,000 conversations"),

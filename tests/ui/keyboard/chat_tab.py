@@ -52,7 +52,10 @@ def panel(chat, keys):
     expect(stages).to_have_count(0)
     keys.press(order.locator("input"), "t", "o", "p", "ArrowDown", "Enter", "Escape")
     expect(stages).to_have_count(1)
-    for box in (chat.system, "#td-start textarea", "#td-schema textarea"):
+    keys.type(own_tools := settings.locator("#td-own_tools textarea"), "")
+    keys.press(chat.button("Try an example tool"))
+    expect(own_tools).to_have_value(re.compile("get_weather"))
+    for box in (chat.system, "#td-start textarea", "#td-schema textarea", own_tools):
         keys.type(settings.locator(box) if isinstance(box, str) else box, "")
     keys.press(chat.button("Reset dials"))
     expect(chat.dial("seed")).to_have_value("")

@@ -1,6 +1,7 @@
 // A file's chip, in the composer or on a message. It opens the text that the model is given.
 import { attempt, copy, fill, h, icon, openDialog } from "../../static/dom.js";
 import { models } from "../../static/models.js";
+import { isPicture, thumbnail } from "../../static/pictures.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
@@ -8,6 +9,7 @@ import { chat } from "./chat.js";
 const SHOWN_CHARACTERS = 200_000;
 
 /** @typedef {{ name: string, text: string }} File */
+/** @typedef {import("../../static/pictures.js").Picture} Picture */
 /** @typedef {{ tokens: number, exact: boolean } | null} Count */
 /** @type {WeakMap<File, { model: string, count: Promise<Count> }>} */
 const counted = new WeakMap();
@@ -60,10 +62,11 @@ function chip(name, onclick, ...more) {
 }
 
 /**
- * @param {File} file
+ * @param {File | Picture} file
  * @param {HTMLElement} remove
  */
 export function draftChip(file, remove) {
+  if (isPicture(file)) return thumbnail(file, remove);
   const length = h("small");
   const element = chip(file.name, () => show(file), length, remove);
   element.recount = async () => {
@@ -78,11 +81,12 @@ export function draftChip(file, remove) {
 
 /**
  * A message that is still being sent has no id, and then the file is at hand.
- * @param {File | string} file
+ * @param {File | Picture | string} file
  * @param {string | undefined} message
  * @param {number} index
  */
 export function sentChip(file, message, index) {
+  if (isPicture(file)) return thumbnail(file);
   if (typeof file !== "string") return chip(file.name, () => show(file));
   if (!message) return h("span.td-chip", icon("file"), h("span", file));
   return chip(

@@ -140,6 +140,16 @@ class Chat extends Emitter {
     return this.#reply(() => ({ parent: message.parent, branch: { message: message.id, index, choice, dials } }));
   }
 
+  decide(message, decision) {
+    if (this.busy || outbox.all().some(([, ask]) => ask.decision?.message === message.id)) return;
+    return this.#reply(() => ({ parent: message.id, decision: { message: message.id, ...decision } }));
+  }
+
+  /** Has the model answer the results of a reply's calls. */
+  goOn(message) {
+    return this.#reply(() => ({ parent: message.id }));
+  }
+
   flip(message) {
     return this.#inTurn(async () => {
       await this.stop();
@@ -231,7 +241,7 @@ class Chat extends Emitter {
       for await (const { asked, messages, updated, ...patch } of run) {
         if (asked && outbox.get(run.id)) this.announce(conversation);
         if (messages) this.#accepted(run, conversation);
-        whole = Boolean(messages?.at(-1).reply.finish);
+        whole = Boolean(messages?.at(-1).reply?.finish);
         if (run !== this.#run) continue;
         if (asked) this.#showAsked(asked);
         if (messages) this.#merge(messages, updated);
@@ -261,7 +271,8 @@ class Chat extends Emitter {
     const ask = outbox.take(run.id);
     if (!ask) return;
     if (ask.edits) edits.take(ask.edits);
-    if (!ask.branch) settings.sent(ask.setup);
+    if (ask.decision) edits.take(`${ask.parent} ${ask.decision.index}`);
+    else if (!ask.branch) settings.sent(ask.setup);
     this.emit("stored");
     this.announce(conversation);
   }
@@ -272,7 +283,7 @@ class Chat extends Emitter {
     this.emit("busy");
   }
 
-  #merge(messages, updated) {
+  #merge(messages, updated = this.updated) {
     this.pending = null;
     this.#show({ ...withNew(this.#view, messages), updated });
   }

@@ -1,8 +1,9 @@
 // Where the visitor types: the text, attached files, send and stop, and the context meter.
 import { raiseContext } from "../../models/static/larger-context.js";
-import { fill, h, iconButton, isEnter, readFile, toast, undoable } from "../../static/dom.js";
+import { fill, h, iconButton, isEnter, toast, undoable } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { models } from "../../static/models.js";
+import { isPicture, readShrunk } from "../../static/pictures.js";
 import { settings } from "../../static/settings.js";
 import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
@@ -21,12 +22,15 @@ export class Composer {
   #chips = h(".td-chips");
   #error = h(".td-error", { role: "alert" });
   #picker = h("input", { type: "file", multiple: true, hidden: true });
+  #lens = h("input", { type: "file", accept: "image/*", capture: "environment", hidden: true });
+  #camera = iconButton("camera", t("Take a photo"), () => this.#lens.click());
+  #blind = h("p.td-note", { role: "status" });
   #send = iconButton("send", t("Send"), () => this.submit(), { "data-main": true });
   #stop = iconButton("stop", t("Stop"), () => chat.stop(), { "data-main": true });
   input = h("textarea", { rows: 1, dir: "auto", "aria-label": t("Message"), value: kept.get("draft") ?? saved.get("draft") });
   tools = h(".td-composer-tools",
-    iconButton("attach", t("Attach a file"), () => this.#picker.click()), this.#picker);
-  #box = h(".td-composer", this.#chips, this.input,
+    iconButton("attach", t("Attach a file"), () => this.#picker.click()), this.#picker, this.#camera);
+  #box = h(".td-composer", this.#chips, this.#blind, this.input,
     h(".td-composer-row", this.tools, contextMeter(), this.#send, this.#stop));
   element = h(".td-column.td-compose", this.#error, this.#box);
 
@@ -43,12 +47,14 @@ export class Composer {
       event.preventDefault();
     });
     this.#picker.onchange = () => this.#attach([...this.#picker.files]);
+    this.#lens.onchange = () => this.#attach([...this.#lens.files]);
     this.#box.ondragover = (event) => event.preventDefault();
     this.#box.ondrop = (event) => this.#takeFiles(event, event.dataTransfer);
     this.input.onpaste = (event) => this.#takeFiles(event, event.clipboardData);
     const recount = () => [...this.#chips.children].forEach((chip) => chip.recount?.());
     models.on("change", recount);
     settings.on("model", recount);
+    for (const [source, event] of [[models, "change"], [settings, "model"], [chat, "messages"]]) source.on(event, () => this.#enable());
     chat.on("busy", () => this.#busyChanged());
     chat.on("opened", () => fill(this.#error));
     chat.on("failed", (message) => this.#fail(message));
@@ -71,9 +77,19 @@ export class Composer {
 
   #changed() {
     kept.set("draft", this.input.value);
-    this.#send.disabled = this.#reading.size > 0 || (!this.input.value.trim() && !this.#attachments.length);
+    this.#enable();
     this.#grow();
     draftChanged(this.input.value, this.#attachments);
+  }
+
+  #enable() {
+    const blind = settings.info?.why_not.images;
+    const unseen = Boolean(blind) && this.#attachments.some(isPicture);
+    const earlier = blind && chat.messages.some(({ attachments }) => attachments?.some(isPicture));
+    const note = unseen ? t(blind) : earlier ? t("This model cannot see pictures, so the earlier ones will be left out.") : "";
+    if (note !== this.#blind.textContent) this.#blind.textContent = note;
+    this.#camera.hidden = !TOUCH.matches || !settings.info || Boolean(blind);
+    this.#send.disabled = unseen || this.#reading.size > 0 || (!this.input.value.trim() && !this.#attachments.length);
   }
 
   #grow() {
@@ -120,17 +136,18 @@ export class Composer {
   #letGo({ text, attachments }) {
     const { value } = this.input;
     if (value === text || value.startsWith(`${text}\n`)) this.input.value = value.slice(text.length + 1);
-    this.#setAttachments(this.#attachments.filter((file) => !attachments.some(({ name, text }) => name === file.name && text === file.text)));
+    this.#setAttachments(this.#attachments.filter((file) => !attachments.some(({ name, text, digest }) => name === file.name && text === file.text && digest === file.digest)));
   }
 
-  #takeFiles(event, { files, types }) {
-    if (!files.length || types.includes("text/html")) return; // copied text may bring a picture
+  #takeFiles(event, data) {
+    const isText = event.type === "paste" && data.types.includes("text/html") && data.getData("text/plain").trim();
+    if (!data.files.length || isText) return; // copied text may bring a picture of itself
     event.preventDefault();
-    this.#attach([...files]);
+    this.#attach([...data.files]);
   }
 
   async #attach(files) {
-    this.#picker.value = "";
+    this.#picker.value = this.#lens.value = "";
     const remarks = [];
     for (const file of files) {
       const waiting = this.#chips.appendChild(readingChip(file.name));
@@ -139,7 +156,7 @@ export class Composer {
       try {
         const limit = { name: file.name, limit: MAX_ATTACHMENTS };
         if (this.#attachments.length >= MAX_ATTACHMENTS) throw new Error(t("{name} was left out: a message can have {limit} files.", limit));
-        const data = await readFile(file);
+        const data = await readShrunk(file);
         const { notices, ...attachment } = await chat.ask("attach", { name: file.name, data });
         remarks.push(...notices.map((notice) => t(notice)));
         this.#setAttachments([...this.#attachments, attachment]);

@@ -5,6 +5,7 @@ import { attempt, copy, fill, h, icon, iconButton, isEnter } from "../../static/
 import { models } from "../../static/models.js";
 import { t, tError } from "../../static/text.js";
 import { sentChip } from "./attachments.js";
+import { canGoOn, cards } from "./calls.js";
 import { chat } from "./chat.js";
 import { Prose } from "./prose.js";
 import { showPrompt } from "./provenance.js";
@@ -89,7 +90,8 @@ class Answer {
   #summary = h("summary", t("Thinking"));
   #fold = h("details.td-thinking", { hidden: true }, this.#summary, this.#thinking.element);
   #body = h(".td-answer", { dir: "auto" }, this.#answer.element);
-  #foot = h(".td-foot");
+  #calls = h(".td-calls");
+  #foot = h(".td-foot", this.#calls);
   element = h("article.td-message.td-assistant", { "aria-label": t("Model") },
     this.#fold, this.#body, this.#foot);
 
@@ -102,11 +104,15 @@ class Answer {
     this.message = message;
     this.element.setAttribute("aria-busy", writing);
     this.#fold.classList.remove("td-active");
-    fill(this.#foot, !writing && [notes(message), h(".td-under", actions(message, last), facts(message))]);
+    fill(this.#calls, cards(message, last));
+    const unanswered = last && !chat.busy && canGoOn(message) && h("p.td-note", t("The model has not answered yet."), " ",
+      h("button.td-link", { onclick: () => chat.goOn(message) }, t("Continue")));
+    fill(this.#foot, this.#calls, !writing && [notes(message), unanswered, h(".td-under", actions(message, last), facts(message))]);
     chat.emit("reply", { message, element: this.element, writing });
   }
 
-  patch({ answer, thinking }) {
+  patch({ answer, thinking, calls }) {
+    if (calls) fill(this.#calls, cards({ ...this.message, calls }, true));
     if (thinking) this.#thinking.patch(thinking);
     if (answer) this.#answer.patch(answer);
     if (thinking) this.#fold.hidden = false;

@@ -6,7 +6,7 @@ import { chat } from "./chat.js";
 const PAUSE = 600;
 const MOST_CHARACTERS_A_TOKEN = 8;
 
-/** @typedef {{ name: string, text: string }} Attachment */
+/** @typedef {{ name: string, text?: string }} Attachment A picture has no text. */
 /** @type {{ text: string, attachments: Attachment[] }} */
 let draft = { text: "", attachments: [] };
 /** @type {ReturnType<typeof setTimeout> | undefined} */
@@ -41,7 +41,10 @@ async function readAhead() {
   due = false;
   const { state, info } = models.find(settings.model) ?? {};
   if (state !== "ready" || !info?.features.includes("background") || chat.busy) return;
-  const size = draft.attachments.reduce((sum, { text }) => sum + text.length, draft.text.length);
+  const size = draft.attachments.reduce(
+    (sum, { text }) => sum + (text?.length ?? 1),
+    draft.text.length,
+  );
   if (size > info.context * MOST_CHARACTERS_A_TOKEN) return;
   if (!size && !chat.last && !sent) return; // after a draft, an empty one ends its reading
   if (!size && chat.last?.reply?.finish === "cancelled") return; // Stop is to free the model

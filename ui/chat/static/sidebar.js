@@ -1,9 +1,10 @@
 // The list of conversations: new, search, rename, delete, export and import.
 import { account } from "../../static/account.js";
 import { ConnectionLost } from "../../static/connection.js";
-import { attempt, download, fill, h, icon, openDialog, readFile, toast } from "../../static/dom.js";
+import { attempt, download, fill, h, icon, openDialog, toast } from "../../static/dom.js";
 import { saved } from "../../static/memory.js";
 import { kept } from "../../static/tab-memory.js";
+import { readExport } from "../../static/pictures.js";
 import { t } from "../../static/text.js";
 import { call, whoami } from "../../static/wire.js";
 import { chat } from "./chat.js";
@@ -110,14 +111,14 @@ async function importFile(picker) {
   const [file] = picker.files;
   if (!file) return;
   picker.value = "";
-  const answer = await call("chat.import_file", { name: file.name, data: await readFile(file) });
+  const answer = await call("chat.import_file", { name: file.name, data: await readExport(file) });
   const { ids, already_here: old, left_out: n, notices } = answer;
   const last = ids.at(-1) ?? old.at(-1);
   toast([
     !last && t("{name} holds no conversations.", { name: file.name }),
     ids.length && t("Conversations imported: {n}.", { n: ids.length }),
     old.length && t("{n} conversations were here already, and were not added again.", { n: old.length }),
-    ids.length && n && t("Tool calls, tool results and pictures left out: {n}.", { n }),
+    ids.length && n && t("Files and other parts that could not be imported: {n}.", { n }),
     ...notices.map((notice) => t(notice)),
   ].filter(Boolean).join(" "));
   await changed(last);

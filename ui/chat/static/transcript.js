@@ -4,6 +4,7 @@ import { models } from "../../static/models.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
 import { bubble, canBranch, messageFor } from "./message.js";
+import { toolbox } from "./toolbox.js";
 import { welcome } from "./welcome.js";
 
 const NEAR = 24;
@@ -35,6 +36,7 @@ export class Transcript {
     chat.on("busy", () => this.#busyChanged());
     chat.on("patch", (patch) => this.#patch(patch));
     models.on("change", () => this.#draw());
+    toolbox.on("change", () => this.#draw());
     this.#scroller.addEventListener("scroll", () => this.#scrolled(), { passive: true });
     const resized = new ResizeObserver(() => this.#following && this.#follow());
     resized.observe(this.#column);
@@ -78,7 +80,8 @@ export class Transcript {
     }
     const drawn = this.#drawn.get(message.id);
     const writing = last && chat.busy && message.reply?.finish === null;
-    const state = [last, writing, chat.showsTokens, canBranch(message)].join();
+    const calling = last && message.calls?.length > 0 && [chat.busy, toolbox.tools.length];
+    const state = [last, writing, chat.showsTokens, canBranch(message), calling].join();
     if (drawn.view.message !== message || drawn.state !== state) {
       const focused = drawn.view.element.contains(document.activeElement) && document.activeElement.ariaLabel;
       drawn.view.show(message, { last, writing });
@@ -104,7 +107,9 @@ export class Transcript {
     if (chat.busy && !chat.pending?.branch) this.#follow();
     const finished = !chat.busy && this.#announced === chat.id;
     this.#announced = chat.busy ? chat.id : chat.last?.id;
-    this.#announcer.textContent = finished ? (chat.last?.text.slice(0, 1000) ?? "") : "";
+    const asks = chat.last?.calls?.find(({ state }) => state === "waiting");
+    const said = [chat.last?.text.slice(0, 1000), asks && t("The model asks to call {name}.", asks)];
+    this.#announcer.textContent = finished ? said.filter(Boolean).join(" ") : "";
   }
 
   #patch(patch) {

@@ -1,5 +1,6 @@
 // What an empty conversation shows.
 import { h, icon } from "../../static/dom.js";
+import { smallImage } from "../../static/pictures.js";
 import { t } from "../../static/text.js";
 import { chat } from "./chat.js";
 import { Prose } from "./prose.js";
@@ -16,10 +17,10 @@ export function welcome() {
   const { description, examples } = tokendial.data;
   const about = new Prose();
   about.show(description);
-  const offer = (text) =>
-    h("button.td-example", { onclick: () => chat.send(text) }, h("span", text), icon("next"));
+  const offer = ({ text, attachments = [] }) =>
+    h("button.td-example", { onclick: () => chat.send(text, attachments) }, attachments.slice(0, 2).map(smallImage), h("span", text), icon("next"));
   return h(".td-welcome",
     h("h2", t("What shall we try?")),
     description.length ? about.element : h(".td-prose", h("p", t(ABOUT))),
-    h(".td-examples", (examples ?? EXAMPLES.map((text) => t(text))).map(offer)));
+    h(".td-examples", (examples ?? EXAMPLES.map((text) => ({ text: t(text) }))).map(offer)));
 }

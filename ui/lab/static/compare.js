@@ -1,11 +1,13 @@
 // Two to four setups answer one prompt, side by side.
 import { attempt, fill, h, iconButton, toast, undoable } from "../../static/dom.js";
 import { randomId } from "../../static/memory.js";
+import { thumbnail } from "../../static/pictures.js";
 import { settings } from "../../static/settings.js";
 import { kept } from "../../static/tab-memory.js";
 import { t } from "../../static/text.js";
 import { call } from "../../static/wire.js";
 import { lens } from "./lens.js";
+import { PictureField } from "./picture-field.js";
 import { applyPatch, endReply, status } from "./replies.js";
 import { Runner } from "./runner.js";
 import { Setup } from "./setup.js";
@@ -95,7 +97,7 @@ class Column {
     view.contrast(null);
     fill(this.#score);
     if (!judge) return;
-    const reader = ({ model, prompt_ids }) => ({ model, prompt_ids });
+    const reader = ({ model, prompt_ids, images }) => ({ model, prompt_ids, images });
     const ids = reply.trace.tokens.map((step) => step.id);
     const found = await call("compare.score", { ids, writer: reader(reply.trace), judge: reader(judge.reply.trace) }).catch((error) => {
       if (reply === this.reply && judge === this.#judge) this.#judge = this.#verdict.querySelector("select").value = "";
@@ -118,13 +120,14 @@ export class Compare {
   #replies = new Map();
   #runner = new Runner("compare", t("Compare"), () => this.#start(), (_, note) => this.#receive(note));
   #prompt = h("textarea.field", { rows: 2, onkeydown: this.#runner.shortcut, oninput: () => this.#keep() });
+  #pictures = new PictureField(this.#prompt, () => this.#keep());
   #seed = h("input.field", { inputmode: "numeric", onkeydown: this.#runner.shortcut, oninput: () => this.#keep() });
   #add = h("button.btn", { onclick: () => this.#insert(this.#column({})) }, t("Add a column"));
   #grid = h(".lab-columns");
   #key = h("div");
   #asked = h(".lab-asked");
   element = h(".lab-compare",
-    h(".lab-panel", h(".lab-ask", field(t("Prompt"), this.#prompt), field(t("Seed"), this.#seed)),
+    h(".lab-panel", h(".lab-ask", field(t("Prompt"), this.#prompt), field(t("Seed"), this.#seed)), this.#pictures.element,
       h(".lab-inline", this.#runner.button, this.#add), this.#runner.problem),
     this.#asked, this.#grid, this.#key);
 
@@ -133,11 +136,13 @@ export class Compare {
     const {
       prompt = t("Describe a rainy street in two sentences."),
       seed = "",
+      pictures = [],
       columns = [{ letter: "A" }, { letter: "B", start: { dials: { temperature: 1.2, min_p: 0.05, ...(length && { max_tokens: length }) } } }],
     } = kept.get("lab.compare") ?? {};
     this.tokens = tokens;
     this.#prompt.value = prompt;
     this.#seed.value = seed;
+    this.#pictures.set(pictures);
     this.#arrange(columns.map((column) => this.#column(column)));
     this.#runner.restore();
   }
@@ -150,7 +155,8 @@ export class Compare {
 
   #keep() {
     const columns = this.#columns.map(({ id, letter, setup }) => ({ id, letter, start: setup.own }));
-    kept.set("lab.compare", { prompt: this.#prompt.value, seed: this.#seed.value, columns });
+    kept.set("lab.compare", { prompt: this.#prompt.value, seed: this.#seed.value, pictures: this.#pictures.pictures, columns });
+    this.#pictures.offer(this.#columns.some(({ setup }) => setup.info?.features.includes("images")));
     this.#seed.placeholder = settings.dials().seed ?? t("random");
     this.#seed.parentElement.hidden = this.#columns.every(({ setup }) => setup.info?.why_not.seed);
   }
@@ -188,11 +194,12 @@ export class Compare {
     const columns = this.#columns.map(({ letter, setup }) => ({ ...setup.value, dials: { ...setup.get(), seed: undefined }, letter }));
     const seed = typed || String(settings.dials().seed ?? "");
     const prompt = this.#prompt.value;
-    this.#runner.run({ prompt, seed, columns }, { prompt, ids: this.#columns.map(({ id }) => id) });
+    const { pictures } = this.#pictures;
+    this.#runner.run({ prompt, images: pictures.map(({ digest }) => digest), seed, columns }, { prompt, pictures, ids: this.#columns.map(({ id }) => id) });
   }
 
-  #receive({ prompt, ids }) {
-    fill(this.#asked, h("blockquote.lab-quote.short", { title: prompt }, prompt));
+  #receive({ prompt, pictures = [], ids }) {
+    fill(this.#asked, h(".td-chips", pictures.map((picture) => thumbnail(picture))), h("blockquote.lab-quote.short", { title: prompt }, prompt));
     const replies = ids.map((_, at) => ({ at }));
     const showing = () => this.#columns.filter((column) => replies.includes(column.reply));
     this.#replies = new Map(ids.map((id, at) => [id, replies[at]]));

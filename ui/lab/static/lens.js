@@ -104,13 +104,13 @@ class Lens {
   }
 
   async #ask(view, index) {
-    const { model, prompt_ids, turn, sampling, tokens } = view.trace;
+    const { model, prompt_ids, images, turn, sampling, tokens } = view.trace;
     const ids = tokens.map((step) => step.id ?? -1);
     const [forced, inherited] = ["forced", "inherited"].map((kind) => tokens.flatMap((step, at) => (step[kind] ? [at] : [])));
     const current = () => view === this.view && index === this.index;
     this.#element.ariaBusy = true;
     try {
-      const replay = { model, prompt_ids, ids, forced, inherited, turn, sampling };
+      const replay = { model, prompt_ids, images, ids, forced, inherited, turn, sampling };
       const question = { replay, index, dials: this.#dials.value };
       let seen = await call("lens", question);
       if (seen.needs) seen = await call("lens", { ...question, recorded: tokens.slice(...seen.needs).map(odds) });

@@ -11,7 +11,7 @@ from tokendial.engines.models.convert.to_gguf import upstream
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible, is_ours, notes_of
 from tokendial.engines.models.disk import require_room
 from tokendial.engines.models.folder import read_card, read_json
-from tokendial.engines.models.layout import CONFIG, WEIGHTS, matching
+from tokendial.engines.models.layout import CONFIG, PROCESSOR, WEIGHTS, matching
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Progress, Report
 
@@ -48,6 +48,23 @@ def convert(
         _write(source, folder, unquantised, "f16", options, report)
         report(Progress("Quantising"))
         _quantise(unquantised, path, kind, options.threads)
+
+
+def has_projector(folder: Path) -> bool:
+    names = [file.name for file in folder.iterdir()]
+    return bool(read_json(folder / CONFIG).get("vision_config") and matching(names, PROCESSOR))
+
+
+def projector_kind(kind: str) -> str:
+    """For a model of this kind. An image encoder is small, and loses much by quantising."""
+    return "f32" if kind == "f32" else "f16"
+
+
+def convert_projector(
+    source: str, folder: Path, path: Path, kind: str, options: EngineOptions, report: Report
+) -> None:
+    trusted = source in options.trust_remote_code
+    upstream.convert(folder, path, projector_kind(kind), {}, trusted, report, "--mmproj")
 
 
 def _write(

@@ -49,14 +49,20 @@ def require_known(config: Mapping[str, Any], report: Report) -> Path:
 
 
 def convert(
-    folder: Path, path: Path, kind: str, notes: Mapping[str, str], trusted: bool, report: Report
+    folder: Path,
+    path: Path,
+    kind: str,
+    notes: Mapping[str, str],
+    trusted: bool,
+    report: Report,
+    *flags: str,
 ) -> None:
     """`notes` go into the file's header. Other files may be left beside it."""
     package = require_known(read_json(folder / CONFIG), report)
     view = _view(folder, path.with_name("view"), trusted)
     nowhere = str(path.with_name("empty"))
     offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": nowhere, "HF_MODULES_CACHE": nowhere}
-    arguments = [str(view), "--outfile", str(path), "--outtype", kind]
+    arguments = [str(view), "--outfile", str(path), "--outtype", kind, *flags]
     lines: list[str] = []
     child = Child(
         [sys.executable, "-P", str(MAIN), str(package), json.dumps(notes), *arguments],

@@ -23,7 +23,7 @@ def main(package: Path, notes: dict[str, str]) -> None:
         write_header(writer, *arguments, **keywords)
 
     GGUFWriter.write_header_to_file = write_header_with_notes  # type: ignore[assignment,method-assign]
-    if _writes_draft_layers(Path(sys.argv[1])):
+    if "--mmproj" not in sys.argv and _writes_draft_layers(Path(sys.argv[1])):
         # Nothing here runs them, and it fails on a fine-tuned model that was saved without them.
         sys.argv.append("--no-mtp")
     runpy.run_path(str(package / "convert_hf_to_gguf.py"), run_name="__main__")

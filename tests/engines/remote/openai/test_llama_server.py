@@ -5,10 +5,16 @@ import json
 import httpx
 import pytest
 
+from tests.engines.peers import programs
 from tests.engines.peers.fixtures import KEY
 from tests.engines.peers.programs import CONTEXT
+from tests.support.models import VISION
+from tests.support.pictures import BLUE_SQUARE, QUESTION
 from tokendial.core.errors import EngineUnavailable
-from tokendial.engines import open_engine
+from tokendial.engines import EngineOptions, open_engine
+from tokendial.engines.models.gguf import fetch_gguf
+from tokendial.engines.models.projectors import projector_beside
+from tokendial.engines.progress import silent
 from tokendial.engines.remote.openai.dialects import LLAMA_SERVER
 
 
@@ -70,3 +76,15 @@ def test_a_wrong_key_is_named_as_such(llama_server_url):
         open_engine(f"openai:{llama_server_url}#small", remote_key="wrong") as engine,
     ):
         engine.chat("Hi", max_tokens=1)
+
+
+def test_it_sees_a_picture_only_with_a_projector(openai_llama_server, engine_options, tmp_path):
+    assert "cannot see pictures" in openai_llama_server.info.why_not("images")
+    gguf = fetch_gguf(VISION, EngineOptions(**engine_options), silent)
+    flags = "--mmproj", projector_beside(gguf), "--image-max-tokens", 64
+    with (
+        programs.llama_server(gguf, "key", tmp_path, *flags) as url,
+        open_engine(f"openai:{url}", remote_key="key") as engine,
+    ):
+        reply = engine.chat(QUESTION, images=[BLUE_SQUARE], temperature=0, max_tokens=10)
+    assert "blue" in reply.text.lower()

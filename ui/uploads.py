@@ -1,4 +1,4 @@
-"""A file that the chat's scripts send."""
+"""A file that the page's scripts send."""
 
 import base64
 import binascii

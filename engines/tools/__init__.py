@@ -1,0 +1,1 @@
+"""Tools that Tokendial runs for a model: Python functions and MCP servers."""

@@ -1,0 +1,70 @@
+"""Which tools a visitor's chat offers the model: the owner's, and the visitor's own."""
+
+import json
+from typing import Any
+
+from tokendial.core.errors import InvalidRequest
+from tokendial.core.json_size import require_modest
+from tokendial.engines.tools.tool import Tool
+from tokendial.ui.context import PageContext
+from tokendial.ui.rpc import Call, Json
+from tokendial.ui.setup import Setup
+from tokendial.ui.visitor import Visitor
+
+LISTING_SECONDS = 2
+NOT_A_TOOL = 'Each of your tools is an object with a "name", and perhaps "parameters".'
+
+
+def runnable(context: PageContext, visitor: Visitor) -> dict[str, Tool]:
+    """A visitor can make the model write any call, and approve it. So they get few."""
+    tools = context.toolbox.tools
+    return {name: tool for name, tool in tools.items() if visitor.local or tool.public}
+
+
+def listing(context: PageContext, call: Call) -> Json:
+    toolbox = context.toolbox
+    toolbox.refresh(LISTING_SECONDS)
+    tools = runnable(context, call.visitor).values()
+    return {
+        "tools": [{"name": t.name, "description": t.description, "safe": t.safe} for t in tools],
+        "problems": list(toolbox.problems.values()) if call.visitor.local else [],
+        "connecting": toolbox.connecting,
+    }
+
+
+def offered(context: PageContext, visitor: Visitor, setup: Setup) -> list[Json]:
+    """Their schemas. A visitor's own tool takes the place of the owner's of that name."""
+    own = defined(setup.own_tools)
+    left_out = {*setup.tools_off, *(tool["name"] for tool in own)}
+    tools = runnable(context, visitor).values()
+    return [*(tool.schema for tool in tools if tool.name not in left_out), *own]
+
+
+def defined(text: str) -> list[Json]:
+    """One tool or a list, as OpenAI, Anthropic or MCP write them."""
+    require_modest(text)
+    try:
+        value = json.loads(text.strip() or "[]")
+    except json.JSONDecodeError as error:
+        raise InvalidRequest(
+            f"Your tools are not JSON at line {error.lineno}, column {error.colno}. "
+            "Mend or clear them."
+        ) from None
+    except (ValueError, RecursionError):
+        raise InvalidRequest("Its JSON is nested too deeply, or holds a huge number.") from None
+    if isinstance(value, dict):
+        value = value.get("tools", [value])
+    return list(map(_schema, value if isinstance(value, list) else [value]))
+
+
+def _schema(tool: Any) -> Json:
+    match tool:
+        case {"function": dict(function)}:
+            return _schema(function)
+        case {"name": str(name)}:
+            spellings = (tool.get(key) for key in ("parameters", "input_schema", "inputSchema"))
+            parameters = next(filter(None, spellings), {"type": "object", "properties": {}})
+            if isinstance(parameters, dict):
+                description = str(tool.get("description") or "")
+                return {"name": name, "description": description, "parameters": parameters}
+    raise InvalidRequest(NOT_A_TOOL)

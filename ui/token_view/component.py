@@ -1,0 +1,27 @@
+"""The token view for anyone's own Gradio app."""
+
+from typing import Any
+
+import gradio as gr
+
+from tokendial.core.reply import Reply
+from tokendial.core.reply_html import tokens_html
+
+
+class TokenView(gr.HTML):
+    """Shows a `Reply` as shaded tokens with their alternatives. It takes `gr.HTML`'s keywords."""
+
+    def __init__(self, value: Any = None, **options: Any) -> None:
+        super().__init__(value, **options)
+
+    def postprocess(self, value: Any) -> str | None:
+        if value is None:
+            return None
+        if not isinstance(value, Reply):
+            raise TypeError(f"A TokenView shows a Reply, not {type(value).__name__}.")
+        # Gradio reads its value as a template as well, in which braces would be code.
+        style, _, body = tokens_html(value.tokens).partition("</style>")
+        return f"{style}</style>{body.translate(_INERT)}"
+
+
+_INERT = {ord(character): f"&#{ord(character)};" for character in "{}$`\\@"}
