@@ -22,16 +22,24 @@ Function = Annotated[str | Callable[..., Any], AfterValidator(_names_function)]
 class McpServer(BaseModel):
     """A program to start, or an address to reach."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     command: str | None = None
+    """The program, which speaks over stdio."""
     args: list[str] = []
+    """Its arguments."""
     env: dict[str, SecretStr] = {}
+    """Its environment variables."""
     cwd: Path | None = None
+    """Its folder."""
     url: str | None = Field(default=None, pattern=r"^https?://")
+    """In place of a command, the address of a server that speaks streamable HTTP."""
     headers: dict[str, SecretStr] = {}
+    """Sent with each request to it."""
     safe: bool = False
+    """Its tools run without asking."""
     public: bool = False
+    """Visitors of a shared app may run its tools."""
 
     @model_validator(mode="after")
     def _is_one_kind(self) -> Self:

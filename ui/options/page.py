@@ -27,10 +27,12 @@ class Persona(BaseModel):
 class Example(BaseModel):
     """A prompt with pictures."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     text: str = ""
+    """The words of the prompt."""
     images: list[Path] = Field(min_length=1, max_length=8)
+    """The files of its pictures."""
 
 
 class PageOptions(FeedbackOptions, LabOptions, ToolOptions):
