@@ -2,9 +2,12 @@
 
 import logging
 import sys
+from abc import ABCMeta
+from typing import Any
 from urllib.parse import urlsplit
 
 import gradio as gr
+from gradio.component_meta import ComponentMeta
 
 from tokendial.core.errors import SettingsError
 
@@ -17,6 +20,13 @@ QUEUE_POLL = 0.05
 SESSIONS = 128
 """Gradio copies every component's settings for each client, and would keep 10,000 copies."""
 _QUEUE_NAMES = ("sleep_when_free", "progress_update_sleep_when_free", "ANAYLTICS_CACHE_FREQUENCY")
+
+
+class WithoutStub(ComponentMeta):
+    """For a component with no events of its own. Gradio would write a `.pyi` file beside it."""
+
+    def __new__(cls, *arguments: Any) -> Any:
+        return ABCMeta.__new__(cls, *arguments)
 
 
 def open_tunnel(blocks: gr.Blocks, address: str) -> str:

@@ -13,6 +13,7 @@ from tokendial.engines.models.gguf_names import shards_of
 from tokendial.engines.models.hub import ledger
 from tokendial.engines.models.hub.repository import REPO_ID, local_path
 from tokendial.engines.models.inventory import WouldTakeTime, base_of, offline
+from tokendial.engines.models.projectors import projector_beside
 from tokendial.engines.models.store import folder_for
 from tokendial.engines.options import EngineOptions
 
@@ -34,10 +35,9 @@ class OwnFiles:
             if name == repo:
                 spare -= _needed_by(needing, options)
             elif path := local_path(name):  # it may name our file, or the folder that holds it
-                used = {
-                    file.resolve()
-                    for file in (*map(path.with_name, shards_of(path.name)), *path.glob("*"))
-                }
+                files = (*map(path.with_name, shards_of(path.name)), *path.glob("*"))
+                projector = path.is_file() and projector_beside(path)
+                used = {file.resolve() for file in (*files, projector) if file}
                 spare = {file for file in spare if file.resolve() not in used}
         return cls(repo, frozenset(made & spare), frozenset(downloaded & spare))
 
@@ -70,7 +70,8 @@ def _needed_by(source: str, options: EngineOptions) -> set[Path]:
     """A published GGUF needs only itself. A conversion also needs all that it is made from."""
     repo, files = split_source(source)[0], set()
     with contextlib.suppress(WouldTakeTime, ModelError, OSError):
-        files = set(find_gguf(source, options, offline))
+        shards = find_gguf(source, options, offline)
+        files = {*shards, *filter(None, [projector_beside(shards[0])])}
     made = _made(repo, options)
     if files and not files & made:
         return files

@@ -21,6 +21,7 @@ from tokendial.engines.models.hub.repository import Repository, local_path, on_d
 from tokendial.engines.models.inventory import is_on_disk
 from tokendial.engines.models.layout import CONFIG, weight_files
 from tokendial.engines.models.ollama import OLLAMA
+from tokendial.engines.models.projectors import projector_for
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import silent
 
@@ -109,9 +110,8 @@ def _published(
     def describe(name: str) -> Quantisation:
         tag = tag_of(name, models)
         source = f"{repository.source}#{tag}"
-        size = sum(
-            repository.size_of(shard) for shard in shards_of(name) if shard in repository.names
-        )
+        files = (*shards_of(name), projector_for(name, repository.names))
+        size = sum(repository.size_of(file) for file in files if file and file in repository.names)
         download = 0 if is_on_disk("llama.cpp", source, options) else size
         return Quantisation(
             source=source,

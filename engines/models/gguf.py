@@ -100,10 +100,9 @@ def pick_gguf(repository: Repository, tag: str) -> list[Path]:
     models = model_files(repository.names)
     if chosen := choose(models, tag):
         shards = shards_of(chosen)
-        projector = projector_for(chosen, repository.names)
-        repository.fetch(
-            [projector, *shards] if projector else shards
-        )  # the model's last marks it whole
+        projector = projector_for(chosen, repository.names, alone=not local_path(repository.source))
+        # The projector comes first, so that a download which breaks off is never taken as whole.
+        repository.fetch([projector, *shards] if projector else shards)
         return [repository.folder / name for name in shards]
     if matching(repository.names, WEIGHTS):
         return []

@@ -10,10 +10,10 @@ from tokendial.engines.models.gguf_names import SHARD, TYPE, model_files
 PREFERRED = ("f16", "bf16", "q8_0", "f32")
 
 
-def projector_for(model: str, names: Iterable[str]) -> str | None:
-    """Among a folder's files. One that names no model serves only a folder of one model."""
+def projector_for(model: str, names: Iterable[str], *, alone: bool = False) -> str | None:
+    """One that does not name the model serves it only if it is `alone` among these files."""
     names = sorted(names)
-    alone = len(set(map(_stem, model_files(names)))) == 1
+    alone = alone or len(set(map(_stem, model_files(names)))) == 1
     projectors = [n for n in names if re.search(r"mmproj[^/]*\.gguf$", n, re.IGNORECASE)]
     own = [name for name in projectors if _stem(name) == _stem(model)]
     order = ("f32", *PREFERRED) if _type(model) == "f32" else PREFERRED
@@ -31,7 +31,7 @@ def projector_beside(model: Path) -> Path | None:
     nested = SHARD.search(model.name) or TYPE.fullmatch(model.parent.name.lower())
     for folder in model.parents[: 2 if nested else 1]:
         name = model.relative_to(folder).as_posix()
-        if found := projector_for(name, {name, *(file.name for file in folder.iterdir())}):
+        if found := projector_for(name, {name, *(file.name for file in folder.glob("*"))}):
             return folder / found
     return None
 

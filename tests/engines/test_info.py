@@ -28,5 +28,6 @@ print(EngineInfo(id="plugin:model").why_not("later"))"""
     assert "does not support later" in said
 
 
-def test_the_local_engines_claim_everything(exact_engine):
-    assert (exact_engine.info.dials, exact_engine.info.features) == (set(DIALS), FEATURES)
+def test_the_local_engines_claim_everything_that_the_model_has(exact_engine):
+    assert exact_engine.info.dials == set(DIALS)
+    assert exact_engine.info.features == FEATURES - {"images"}

@@ -3,12 +3,17 @@
 from typing import Any
 
 from tokendial.core.request import Request
+from tokendial.engines.remote.openai.bodies import openai_message
 
 Body = dict[str, Any]
 
 
 def chat_body(model: str, request: Request) -> Body:
-    body = _common(model, request, reasoning_key="reasoning_content")
+    messages = [
+        openai_message(turn) | _given(reasoning_content=turn.reasoning) for turn in request.messages
+    ]
+    tools = [{"type": "function", "function": dict(tool)} for tool in request.tools]
+    body = _common(model, request, messages) | _given(tools=tools)
     if request.template_options:
         body["chat_template_kwargs"] = dict(request.template_options)
     if request.json_schema is not None:
@@ -18,7 +23,12 @@ def chat_body(model: str, request: Request) -> Body:
 
 
 def generate_frame(model: str, request: Request) -> Body:
-    frame = {"type": "generate", "id": 1, **_common(model, request, reasoning_key="reasoning")}
+    messages = [
+        {"role": turn.role, "content": turn.content}
+        | _given(reasoning=turn.reasoning, images=[image.data_url for image in turn.images])
+        for turn in request.messages
+    ]
+    frame = {"type": "generate", "id": 1, **_common(model, request, messages)}
     if request.template_options:
         frame["template_options"] = dict(request.template_options)
     if request.json_schema is not None:
@@ -26,12 +36,11 @@ def generate_frame(model: str, request: Request) -> Body:
     return frame
 
 
-def _common(model: str, request: Request, reasoning_key: str) -> Body:
-    messages = [
-        {"role": turn.role, "content": turn.content}
-        | ({reasoning_key: turn.reasoning} if turn.reasoning else {})
-        for turn in request.messages
-    ]
+def _given(**fields: object) -> Body:
+    return {name: value for name, value in fields.items() if value}
+
+
+def _common(model: str, request: Request, messages: list[Body]) -> Body:
     dials = request.sampling.model_dump(mode="json", exclude_unset=True, exclude_none=True)
     body = {"model": model, "messages": messages, **dials}
     if request.thinking_budget is not None:

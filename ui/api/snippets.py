@@ -14,9 +14,13 @@ Credential = Literal["key", "login"]
 VARIABLES: Mapping[Credential, str] = {"key": "TOKENDIAL_API_KEY", "login": "TOKENDIAL_LOGIN"}
 OPENAI_ARGUMENTS = {
     *("model", "messages", "temperature", "top_p", "max_tokens", "seed", "stop"),
-    *("presence_penalty", "frequency_penalty", "logit_bias", "response_format"),
+    *("presence_penalty", "frequency_penalty", "logit_bias", "response_format", "tools"),
 }
 """What the `openai` package takes by name. The rest goes in `extra_body`."""
+_PYTHON_CALLS = """\
+    for call in chunk.choices[0].delta.tool_calls or ():
+        print(call.function.name or "", call.function.arguments or "", sep="", end="")
+"""
 # By itself btoa writes Latin-1, and the server reads UTF-8.
 _JAVASCRIPT_LOGIN = """\
 const login = btoa(String.fromCharCode(...new TextEncoder().encode("NAME:PASSWORD")));
@@ -49,6 +53,7 @@ def python(server: Server, model: str, request: Request) -> str:
     listed = "\n".join(
         f"    {name}={PYTHON.write(value, 4, 5 + len(name))}," for name, value in arguments.items()
     )
+    calls = _PYTHON_CALLS if request.tools else ""
     key = _variable("key") if server.needs == "key" else '"unused"'
     headers = f"\n    default_headers={_headers('login')}," if server.needs == "login" else ""
     return f"""\
@@ -63,7 +68,7 @@ stream = client.chat.completions.create(
 )
 for chunk in stream:
     print(chunk.choices[0].delta.content or "", end="", flush=True)
-"""
+{calls}"""
 
 
 def javascript(server: Server, model: str, request: Request) -> str:
@@ -90,11 +95,13 @@ def javascript(server: Server, model: str, request: Request) -> str:
 }});
 const result = await response.json();
 if (!response.ok) throw new Error(result.error.message);
-console.log(result.choices[0].message.content);
+console.log(result.choices[0].{"message" if request.tools else "message.content"});
 """
 
 
 def websocket(server: Server, model: str, request: Request) -> str:
+    if request.tools or any(turn.tool_calls for turn in request.messages):
+        return "# /ws takes no tools. Use one of the other snippets for this conversation.\n"
     url = PYTHON.write(f"ws{server.url.removeprefix('http')}/ws")
     headers = f"headers = {_headers(server.needs)}\n" if server.needs else ""
     return f"""\

@@ -13,6 +13,7 @@ from tokendial.core.messages import Message
 from tokendial.storage.conversations.tree import Conversation, Id, Node
 from tokendial.ui import assets
 from tokendial.ui.api.snippets import CLIENTS, VARIABLES, Credential, Server
+from tokendial.ui.chat.asking import UNSEEN, request_for, without_images
 from tokendial.ui.context import PageContext
 from tokendial.ui.markdown.blocks import MAX_HIGHLIGHTED
 from tokendial.ui.rpc import Call, Json
@@ -44,13 +45,18 @@ def _describe(context: PageContext, call: Call) -> Json:
     record = last.reply if last and not ask.current else None
     if last and record:
         model, request = record.model, conversation.request(last.id)
+        if UNSEEN in record.notices:
+            request = replace(request, prompt=without_images(request.messages))
         if not record.dropped_messages:
             request = replace(request, overflow="refuse")  # the default, so it goes unsaid
     else:
         model = context.catalog.resolve(ask.setup.model)
         engine = context.catalog.loaded(model)
         messages = _to_retry(conversation, last, ask)
-        request = ask.setup.request(messages, engine.info if engine else None)
+        if engine:
+            request, _ = request_for(context, call.visitor, ask.setup, messages, engine.info)
+        else:
+            request = ask.setup.request(messages, None)
         request = replace(request, overflow="drop_oldest" if len(messages) > 2 else "refuse")
     server = Server(ask.url.rstrip("/"), _credential(context, call))
     return {

@@ -65,7 +65,10 @@ def request_for(
     # A picture in the question itself is for the engine to refuse.
     question = max(len(messages) - len(since_user) - 1, 0)
     if "images" not in info.features and any(m.images for m in messages[:question]):
-        earlier = [replace(message, images=()) for message in messages[:question]]
-        messages = [*earlier, *messages[question:]]
+        messages = [*without_images(messages[:question]), *messages[question:]]
         notes.append(UNSEEN)
     return replace(setup.request(messages, info), **fields), notes
+
+
+def without_images(messages: Sequence[Message]) -> list[Message]:
+    return [replace(message, images=()) for message in messages]

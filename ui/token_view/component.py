@@ -6,13 +6,11 @@ import gradio as gr
 
 from tokendial.core.reply import Reply
 from tokendial.core.reply_html import tokens_html
+from tokendial.ui.gradio_internals import WithoutStub
 
 
-class TokenView(gr.HTML):
+class TokenView(gr.HTML, metaclass=WithoutStub):
     """Shows a `Reply` as shaded tokens with their alternatives. It takes `gr.HTML`'s keywords."""
-
-    def __init__(self, value: Any = None, **options: Any) -> None:
-        super().__init__(value, **options)
 
     def postprocess(self, value: Any) -> str | None:
         if value is None:

@@ -17,7 +17,7 @@ MAX_STOPS = 4
 def chat_body(request: Request, dialect: Dialect, context: int | None) -> Json:
     """For /chat/completions, where the server applies its own template."""
     body = _common(request, dialect, context)
-    body["messages"] = [_message(message) for message in request.messages]
+    body["messages"] = [openai_message(message) for message in request.messages]
     if request.reply_start:
         body["messages"].append({"role": "assistant", "content": request.reply_start})
         body |= dialect.continuing or {}
@@ -90,7 +90,7 @@ def _suit_llama_server(body: Json, request: Request, context: int) -> None:
         body.setdefault("dry_sequence_breakers", ["\ufdd0"])
 
 
-def _message(message: Message) -> Json:
+def openai_message(message: Message) -> Json:
     calls = [
         {"id": c.id, "type": "function", "function": {"name": c.name, "arguments": c.arguments}}
         for c in message.tool_calls

@@ -20,9 +20,9 @@ def offered(library):
 
 def test_quantisations_are_listed_with_their_sizes_before_any_download(quantised, hub, options):
     listed = quantisations(quantised, options, Room(GB, 0, GB))
-    sizes = [
-        len(hub.repositories[quantised][f"m-{t}.gguf"]) for t in ("Q4_K_M", "UD-Q4_K_XL", "Q8_0")
-    ]
+    files = hub.repositories[quantised]
+    projector = len(files["mmproj-F16.gguf"])
+    sizes = [len(files[f"m-{t}.gguf"]) + projector for t in ("Q4_K_M", "UD-Q4_K_XL", "Q8_0")]
     assert [(one.tag, one.suggested) for one in listed] == [
         ("q4_k_m", True),
         ("ud-q4_k_xl", False),
@@ -94,7 +94,7 @@ def test_added_models_and_their_settings_outlast_a_restart(start, quantised, hub
     again = start(per_model={quantised: {"context": 32}})
     assert offered(again) == [model]
     assert again.catalog.load(model).info.context == 64
-    assert hub.downloads == ["m-Q4_K_M.gguf", "m-Q8_0.gguf"]
+    assert hub.downloads == ["mmproj-F16.gguf", "m-Q4_K_M.gguf", "m-Q8_0.gguf"]
     again.configure(model, ModelOptions())
     assert again.catalog.load(model).info.context == 32
     assert offered(start(shared=True)) == []
@@ -184,9 +184,10 @@ def test_only_our_own_files_are_deleted_and_none_that_another_model_needs(
 def test_a_file_that_a_listed_path_leads_to_is_not_deleted(start, quantised, named):
     library = start()
     library.catalog.load(library.add(quantised))
-    [file] = library.own_files(quantised).downloaded
+    file, projector = sorted(library.own_files(quantised).downloaded)
     library.add(str({"link": file, "blob": file.resolve(), "folder": file.parent}[named]))
-    assert library.own_files(quantised).size == 0
+    # A blob has no name, so nothing ties the projector to it.
+    assert library.own_files(quantised).downloaded == ({projector} if named == "blob" else set())
 
 
 def test_the_files_of_an_earlier_quantisation_can_still_be_deleted(start, quantised):
@@ -195,9 +196,8 @@ def test_the_files_of_an_earlier_quantisation_can_still_be_deleted(start, quanti
     with pytest.raises(ModelError, match="has no banana"):
         library.configure(model, ModelOptions(quantisation="banana"))
     library.configure(model, ModelOptions(quantisation="q4_k_m"))
-    assert [file.name for file in library.own_files(f"{quantised}#q4_k_m").downloaded] == [
-        "m-Q8_0.gguf"
-    ]
+    downloaded = library.own_files(f"{quantised}#q4_k_m").downloaded
+    assert {file.name for file in downloaded} == {"m-Q8_0.gguf", "mmproj-F16.gguf"}
 
 
 def test_per_model_knows_a_path_however_it_is_written_and_warns_of_a_typo(

@@ -3,12 +3,14 @@
 import base64
 import json
 import secrets
+import subprocess
 
 import pytest
 
 from tests.support import functions
 from tests.support.app import running
 from tests.support.page_client import PageClient, Refused
+from tests.support.pictures import RED_CIRCLE
 from tests.ui import parrot
 
 HANDY = ["parrot:handy"]
@@ -138,3 +140,17 @@ def test_a_visitor_of_a_shared_app_gets_only_the_public_tools(start_app, parrots
     with pytest.raises(Refused, match="no longer in this conversation"):
         stranger.decide(asked, "run")
     assert chat.decide(asked, "run")["text"] == "3"
+
+
+def test_the_api_tabs_snippet_sends_what_the_page_sent(app):
+    chat = Chat(app.url)
+    picture = chat.page("pictures.add", name="a.png", data=base64.b64encode(RED_CIRCLE).decode())
+    answer = chat.decide(chat.say('add({"a": 2})', attachments=[picture]), "run")
+    sent, asked = parrot.requests[-1], {"conversation": chat.id, "message": answer["id"]}
+    snippets = chat.page("api.snippets", url=app.url, example="Hi", setup={}, **asked)["snippets"]
+    subprocess.run(
+        ["bash"], input=snippets["curl"]["code"].encode(), capture_output=True, check=True
+    )
+    assert parrot.requests[-1] is not sent
+    assert (parrot.requests[-1].messages, parrot.requests[-1].tools) == (sent.messages, sent.tools)
+    assert "takes no tools" in snippets["WebSocket"]["code"]

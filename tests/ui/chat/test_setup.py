@@ -16,6 +16,8 @@ FIRST = {
     "budget": 0,
     "start": "Well,",
     "schema": "",
+    "tools_off": [],
+    "own_tools": "",
 }
 LATER = {"model": "parrot:green", "system": "Ramble.", "dials": {"seed": "5", "max_tokens": 70}}
 

@@ -3,10 +3,12 @@ import asyncio
 import pytest
 
 from tokendial.core import InvalidRequest
+from tokendial.ui.pictures import Pictures
 from tokendial.ui.rpc import Call
 from tokendial.ui.token_view.lenses import WINDOWS_A_CLIENT, Lenses
 from tokendial.ui.visitor import Visitor
 
+NO_PICTURES = Pictures(store=None)
 WINDOW = 2 * 4 * 49_152
 
 
@@ -21,7 +23,7 @@ def asking(lenses):
 
 @pytest.mark.slow
 def test_many_browsers_at_one_address_share_a_bound(lab):
-    lenses = Lenses(lab.catalog, memory=100 * WINDOW)
+    lenses = Lenses(lab.catalog, memory=100 * WINDOW, pictures=NO_PICTURES)
 
     async def visit():
         for browser in range(WINDOWS_A_CLIENT + 2):
@@ -37,12 +39,14 @@ def test_many_browsers_at_one_address_share_a_bound(lab):
 )
 def test_a_replay_larger_than_any_reply_is_refused(lab, changes, message):
     with pytest.raises(InvalidRequest, match=message):
-        asyncio.run(asking(Lenses(lab.catalog, WINDOW))("ann", 100, changes, recorded=[]))
+        asyncio.run(
+            asking(Lenses(lab.catalog, WINDOW, NO_PICTURES))("ann", 100, changes, recorded=[])
+        )
 
 
 @pytest.mark.slow
 def test_memory_is_bounded_for_each_visitor_and_for_all(lab):
-    lenses = Lenses(lab.catalog, memory=3 * WINDOW)
+    lenses = Lenses(lab.catalog, memory=3 * WINDOW, pictures=NO_PICTURES)
     look = asking(lenses)
 
     async def visit():

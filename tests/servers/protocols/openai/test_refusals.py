@@ -37,7 +37,7 @@ def test_an_unknown_model_is_not_found_and_not_added(client, app):
         ({"messages": []}, "messages", "at least 1"),
         ({"messages": [{"role": "robot", "content": ""}]}, "messages.0.role", "'user'"),
         ({"messages": [{"role": "user"}]}, "messages.0.content", "no content"),
-        ({"messages": [{"role": "user", "content": [IMAGE]}]}, "messages.0.content", "Images"),
+        ({"messages": [{"role": "user", "content": [IMAGE]}]}, "images", "data URL"),
         ({"messages": [{"role": "user", "content": "a " * 2000}]}, None, "holds 1,024"),
         ({"temperature": -1}, "temperature", "greater than or equal to 0"),
         ({"max_tokens": 10**30}, "max_tokens", "less than"),
