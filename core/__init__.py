@@ -1,5 +1,6 @@
 """Requests in, events out: the words that every engine and every face share."""
 
+from tokendial.core.constraint import Constraint
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import (
     Busy,
@@ -36,6 +37,7 @@ from tokendial.core.request import Request, Scoring
 __all__ = [
     "Alternative",
     "Busy",
+    "Constraint",
     "ContextOverflow",
     "EngineUnavailable",
     "Event",

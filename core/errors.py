@@ -38,7 +38,8 @@ class ContextOverflow(InvalidRequest):
         self.finding = (
             f"The prompt is {count} tokens, and the context holds {limit:,} with the reply."
         )
-        fix = "Shorten it, or start the app with a larger --context."
+        # LangChain and LiteLLM know an overflow by the words "prompt is too long".
+        fix = "The prompt is too long: shorten it, or start the app with a larger --context."
         super().__init__(f"{self.finding} {fix}")
         self.size = size
         self.limit = limit

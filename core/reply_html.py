@@ -9,6 +9,7 @@ from tokendial.core.text.spelling import Speller
 
 CHANCES = (0.9, 0.6, 0.3, 0.1)
 """Below each, a token takes the next shade."""
+SHADED = "A stronger colour is more surprising. Point at a token for its odds."
 UNSHADED = "These tokens have no probabilities. Ask for them with logprobs=5."
 # The shades are translucent, so that they suit a light page and a dark one.
 STYLE = """
@@ -31,7 +32,7 @@ STYLE = """
 
 def tokens_html(tokens: Sequence[Token]) -> str:
     has_odds = any(token.logprob is not None for token in tokens)
-    hint = "Darker is more surprising. Point at a token for its odds." if has_odds else UNSHADED
+    hint = SHADED if has_odds else UNSHADED
     body = "".join(_spans(tokens)) + (f'<span class="hint">{hint}</span>' if tokens else "")
     # The two class names keep a notebook from reading dollar signs as mathematics.
     classes = "tokendial-reply mathjax_ignore tex2jax_ignore"

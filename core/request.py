@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, cast
 
+from tokendial.core.constraint import Constraint
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.images import Image, images_from
@@ -51,6 +52,12 @@ class Request:
     parallel_tool_calls: bool = True
     json_schema: Mapping[str, Any] | None = None
     """The answer must be JSON that fits this schema."""
+    constraint: Constraint | None = None
+    """Or it must match a regular expression, be one of some choices, or fit a grammar."""
+    min_tokens: int = 0
+    """No end token or stop string ends the reply before it has this many tokens."""
+    stop_token_ids: Sequence[int] = ()
+    """Tokens that end the reply, beside the model's own."""
 
     logprobs: int | None = None
     """Report each token's log-probability, before any dial, with this many alternatives."""
@@ -83,6 +90,14 @@ class Request:
             raise InvalidRequest(
                 "thinking_budget is a number of tokens, from 0.", "thinking_budget"
             )
+        if type(self.min_tokens) is not int or self.min_tokens < 0:
+            raise InvalidRequest("min_tokens is a number of tokens, from 0.", "min_tokens")
+        if self.constraint is not None and not isinstance(self.constraint, Constraint):
+            raise InvalidRequest("Write a constraint as Constraint(regex=...).", "constraint")
+        if self.constraint and self.json_schema is not None:
+            raise InvalidRequest(
+                "Give a JSON schema or another constraint, not both.", "constraint"
+            )
         if self.background and (self.score or not self.prefill_only):
             raise InvalidRequest("background needs prefill_only, and no score.", "background")
         if self.tool_choice == "required" and not self.tools:
@@ -99,6 +114,11 @@ class Request:
         """The conversation, or nothing if the prompt is raw text or ids."""
         is_chat = bool(self.prompt) and isinstance(self.prompt[0], Message)
         return cast("Sequence[Message]", self.prompt) if is_chat else ()
+
+    @property
+    def constrained(self) -> bool:
+        """Whether the form of the answer is laid down."""
+        return self.json_schema is not None or self.constraint is not None
 
     @property
     def has_images(self) -> bool:

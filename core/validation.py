@@ -76,13 +76,15 @@ class InvalidValue(InvalidRequest):
         self.fault = fault
 
 
-def validate(model: type[Checked], values: object, *, quote: bool = False) -> Checked:
+def validate(
+    model: type[Checked], values: object, *, quote: bool = False, context: object = None
+) -> Checked:
     """`values` as a `model`. The first fault raises `InvalidValue`, whose `field` is its place.
 
     With `quote` the message repeats the wrong value, which must then be no secret.
     """
     try:
-        return model.model_validate(values)
+        return model.model_validate(values, context=context)
     except ValidationError as error:
         first = error.errors(include_url=False)[0]
     fault = Fault.of(first)

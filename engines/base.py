@@ -10,7 +10,7 @@ from typing import Any, Literal, Self, get_args, overload
 
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.events import Finish
+from tokendial.core.events import Finish, Started
 from tokendial.core.images import images_from
 from tokendial.core.messages import Message
 from tokendial.core.reply import Reply
@@ -32,6 +32,9 @@ Feature = Literal[
     "thinking_budget",
     "background",
     "images",
+    "constraint",
+    "min_tokens",
+    "stop_token_ids",
 ]
 FEATURES: frozenset[Feature] = frozenset(get_args(Feature))
 # What an engine that declares nothing is taken to honour. These never grow: an engine that was
@@ -110,6 +113,10 @@ class Engine(ABC):
 
         The request asks only for what `info` declares, and has its defaults and seed filled in.
         """
+
+    def preview(self, request: Request) -> Started | None:
+        """The input that a request would run on, or `None` if only running it can tell."""
+        return None
 
     def close(self) -> None:  # noqa: B027 - an engine may hold nothing
         """Free the model. Streams that are still running fail."""
@@ -205,6 +212,9 @@ def _features_of(request: Request) -> list[Feature]:
         "thinking_budget": request.thinking_budget is not None,
         "background": request.background,
         "images": request.has_images,
+        "constraint": request.constraint,
+        "min_tokens": request.min_tokens,
+        "stop_token_ids": request.stop_token_ids,
     }
     return [feature for feature, value in used.items() if value]
 

@@ -5,12 +5,13 @@ import contextlib
 import logging
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Literal
+from typing import Literal, TypeVar
 from urllib.parse import urlsplit
 
 from pydantic import ByteSize
@@ -26,7 +27,9 @@ from tokendial.core.errors import (
 from tokendial.core.request import Request
 from tokendial.engines import registry
 from tokendial.engines.admission import Admission
+from tokendial.engines.aliases import ANY, read_aliases
 from tokendial.engines.base import Engine
+from tokendial.engines.embedding_model import EmbeddingModel
 from tokendial.engines.host_paths import without_host_paths
 from tokendial.engines.isolation.crashes import Backoff, Crashed
 from tokendial.engines.isolation.engine import IsolatedEngine
@@ -40,6 +43,8 @@ from tokendial.engines.progress import Progress, Report, silent
 from tokendial.engines.stream import Stream, submit
 
 log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+ALIAS_HINT = "Its owner can add a name with --alias."
 State = Literal["ready", "loading", "idle", "failed", "building", "unavailable"]
 
 
@@ -104,6 +109,13 @@ class Catalog:
         self._taking_memory = threading.Lock()
         self._closed = False
         self._default, *_ = [self.add(spec) for spec in options.model]
+        self.embeddings = (
+            EmbeddingModel(options.embedding_model, self.options, self.admission, shared=shared)
+            if options.embedding_model
+            else None
+        )
+        self.aliases = read_aliases(options.alias, self._id_of_setting)
+        self._for_any_name = self.aliases.pop(ANY, None)
 
     @property
     def default(self) -> str:
@@ -140,6 +152,28 @@ class Catalog:
     def resolve(self, model: str | None) -> str:
         """The id that a client means. A bare source will do. Raises `UnknownModel`."""
         return self._find(model).id
+
+    def meant_by(self, name: str | None) -> str:
+        """`resolve`, for an API's client, who may also use an alias."""
+        name = self.aliases.get(name or "", name)
+        if name and self.embeddings and self.embeddings.is_called(name):
+            raise InvalidRequest(f"{name} only makes embeddings, at /v1/embeddings.", "model")
+        try:
+            return self.resolve(name)
+        except UnknownModel as error:
+            if self._for_any_name:
+                return self.resolve(self._for_any_name)
+            raise UnknownModel(f"{error} {ALIAS_HINT}") from None
+
+    def embeddings_meant_by(self, name: str | None) -> EmbeddingModel:
+        """An alias of `*` lets any name through, whichever model it is for."""
+        if not (model := self.embeddings):
+            raise UnknownModel("This app has no embedding model. Start it with --embedding-model.")
+        if not name or self._for_any_name or model.is_called(self.aliases.get(name, name)):
+            return model
+        raise UnknownModel(
+            f"This app's embedding model is {model.name}, not {name!r:.100}. {ALIAS_HINT}"
+        )
 
     def listings(self) -> list[Listing]:
         return [self.listing(entry.id) for entry in self._all()]
@@ -249,8 +283,28 @@ class Catalog:
         await self.aload(model)
         return await submit(self.stream, model, request)
 
+    async def consult(self, model: str, owner: str, ask: Callable[[Engine], Result]) -> Result:
+        """Ask a model for something other than a reply, in a thread and within the same limits."""
+
+        def within_limits() -> Result:
+            with self._lock:
+                ticket = self.admission.enter(entry.id, owner)
+            try:
+                return ask(self.load(entry.id))
+            except TokendialError as error:
+                self._redact(entry, error)
+                raise
+            finally:
+                self.admission.leave(ticket)
+
+        await self.aload(model)
+        entry = self._find(model)
+        return await asyncio.to_thread(within_limits)
+
     def close(self) -> None:
         self._closed = True
+        if self.embeddings:
+            self.embeddings.close()
         for entry in self._all():
             self._unload(entry)
 
@@ -295,6 +349,13 @@ class Catalog:
         offered = ", ".join(entry.id for entry in entries)
         raise UnknownModel(f"This app has no model {model!r:.100}. It offers {offered}.")
 
+    def _id_of_setting(self, spec: str) -> str:
+        """The id of an offered model, however `--model` may spell it."""
+        kind, source = registry.split_spec(spec)
+        offered: list[_Entry | EmbeddingModel] = [*self._all(), *filter(None, [self.embeddings])]
+        fitting = (one.id for one in offered if one.source == source and kind in (None, one.kind))
+        return next(fitting, None) or self.resolve(spec)
+
     def _fall_back(self, entry: _Entry, fallback: _Entry, report: Report) -> Engine:
         """Clients may already hold the first id, so it stays, as another name."""
         with self._lock:
@@ -336,6 +397,7 @@ class Catalog:
         while True:
             if limit:
                 taken = sum(e.engine.info.memory for e in self._all() if e.engine)
+                taken += self.embeddings.memory if self.embeddings else 0
                 room = ByteSize(max(limit - taken, 1))
                 options = options.model_copy(update={"memory_limit": room})
             try:

@@ -97,6 +97,11 @@ class CatalogOptions(EngineOptions):
     """A model to offer, as ENGINE:SOURCE or just SOURCE. Repeatable; the first is the default."""
     engine: str | None = None
     """The engine for a model that names none. The default is the best one installed."""
+    alias: list[str] = []
+    """Another name for a model in the APIs, as NAME=MODEL. The name * stands for any that the app
+    does not know. Repeatable."""
+    embedding_model: str | None = None
+    """A model for /v1/embeddings: a hub name, a folder or a GGUF file."""
     per_model: dict[str, ModelOptions] = {}
     """For single models, by name: context, quantisation, gpu_layers, and remote_key or
     remote_key_variable."""

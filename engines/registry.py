@@ -19,10 +19,12 @@ from tokendial.core.errors import (
 )
 from tokendial.core.validation import validate
 from tokendial.engines.base import Engine
+from tokendial.engines.embedder import Embedder
 from tokendial.engines.models.convert.to_gguf.support import Unconvertible
 from tokendial.engines.models.inventory import FETCHERS
 from tokendial.engines.models.names import canonical, is_ollama_name
 from tokendial.engines.models.ollama import OLLAMA
+from tokendial.engines.models.pooling import fetch_embedding_model
 from tokendial.engines.options import EngineOptions
 from tokendial.engines.progress import Report, silent
 
@@ -69,6 +71,10 @@ BUILT_IN = (
 )
 LOCAL = ("llama.cpp", "transformers")
 """The engines that run a model which names none, best first."""
+_EMBEDDERS = {
+    "llama.cpp": "tokendial.engines.llamacpp.embedder:GgufEmbedder",
+    "transformers": "tokendial.engines.transformers.embedder:HfEmbedder",
+}
 
 
 @cache
@@ -148,6 +154,24 @@ def load(name: str, source: str, options: EngineOptions, report: Report, **more:
     with _using(name, source) as kind:
         engine: Engine = pkgutil.resolve_name(kind.opener)(source, options, report, **more)
     return engine
+
+
+def fetch_embedder(name: str, source: str, options: EngineOptions) -> Path:
+    """An embedding model's folder or GGUF file, for one of the `LOCAL` engines."""
+    with _using(name, source):
+        if name == "transformers":
+            return fetch_embedding_model(source, options, silent)
+        if engines_for(source) != (name,):
+            raise ModelError(
+                f"An embedding model for llama.cpp is a GGUF file. Try transformers:{source}."
+            )
+        return FETCHERS[name](source, options, silent)
+
+
+def load_embedder(name: str, source: str, fetched: Path, options: EngineOptions) -> Embedder:
+    with _using(name, source):
+        embedder: Embedder = pkgutil.resolve_name(_EMBEDDERS[name])(source, fetched, options)
+    return embedder
 
 
 @contextmanager

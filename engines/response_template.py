@@ -59,7 +59,7 @@ class _DescribedPrompter(Prompter):
         return _DescribedReader(prompt.stops, parser, request)
 
     def _applies(self, request: Request) -> bool:
-        needs_grammar = request.json_schema is not None or request.tool_choice == "required"
+        needs_grammar = request.constrained or request.tool_choice == "required"
         if needs_grammar or request.prompt_format or not request.messages:
             return False
         return bool(offered_tools(request)) or not self.format.thinks

@@ -62,7 +62,7 @@ class Recorder:
             prompt_ids=[],
             turn=request.turn,
             sampling={},
-            constrained=request.json_schema is not None,
+            constrained=request.constrained,
             tokens=[],
         )
         self._has_pieces = request.logprobs is not None

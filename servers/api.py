@@ -15,12 +15,33 @@ from tokendial.servers.exposure import Exposure
 from tokendial.servers.middleware import MiddlewareStack
 from tokendial.servers.openapi import Failure, add_docs
 from tokendial.servers.options import ServerOptions
-from tokendial.servers.protocols import duplex, openai, sse, websocket, ws
+from tokendial.servers.protocols import (
+    anthropic,
+    duplex,
+    embeddings,
+    openai,
+    responses,
+    sse,
+    tokens,
+    websocket,
+    ws,
+)
+from tokendial.servers.protocols.responses.store import ResponseStore
 from tokendial.servers.protocols.status import health
 from tokendial.servers.protocols.status.metrics import Metrics
 from tokendial.servers.protocols.tcp import PersonaChat
 
-PROTOCOLS = (openai.router, sse.router, ws.router, websocket.router, duplex.router, health.router)
+PROTOCOLS = (
+    openai.router,
+    embeddings.router,
+    anthropic.router,
+    tokens.router,
+    sse.router,
+    ws.router,
+    websocket.router,
+    duplex.router,
+    health.router,
+)
 ANY_PATH = "/{path:path}"
 CLIENT_CLOSED = 499
 _CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
@@ -37,12 +58,14 @@ class Api:
         self._options = options
         self._middleware = MiddlewareStack(options, exposure, demo)
         self._metrics = Metrics(catalog, self._middleware.connections)
+        self._responses = ResponseStore()
         self.tcp = PersonaChat(catalog, options, self._middleware.connections)
 
     def everything(self) -> FastAPI:
         """Every HTTP and WebSocket route."""
         routers = [protocol(self._catalog, self._options) for protocol in PROTOCOLS]
-        app = self._behind_middleware([*routers, self._metrics.router()])
+        routers += [responses.router(self._catalog, self._responses), self._metrics.router()]
+        app = self._behind_middleware(routers)
         add_docs(app, self._options)
         return app
 
@@ -74,10 +97,12 @@ class Api:
 
 async def _answer(request: Request, error: Exception) -> Response:
     if isinstance(error, TokendialError):
-        return error_response(error)
+        return error_response(error, request.scope)
     if not isinstance(error, HTTPException):
         return Response(status_code=CLIENT_CLOSED)
     status, hint = error.status_code, ". /docs lists the routes." * (error.status_code != 413)
-    response = error_response(Refusal(status, _CODES.get(status, "error"), error.detail + hint))
+    response = error_response(
+        Refusal(status, _CODES.get(status, "error"), error.detail + hint), request.scope
+    )
     response.headers.update(error.headers or {})
     return response

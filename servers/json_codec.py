@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from pydantic_core import from_json
 from starlette.requests import Request
+from starlette.responses import Response
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.json_size import require_modest
@@ -57,3 +58,7 @@ def json_text(data: bytes) -> str:
 def to_json(value: object) -> str:
     """Compact JSON, with non-ASCII text as it is."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def json_response(value: object) -> Response:
+    return Response(to_json(value), media_type="application/json")

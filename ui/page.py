@@ -145,6 +145,8 @@ def _page_data(context: PageContext) -> dict[str, Any]:
         "logo": _logo(options.logo or LOGO),
         "description": render_blocks(options.description),
         "examples": options.examples and list(map(context.pictures.offer, options.examples)),
+        "has_logo": bool(options.logo),
+        "has_embeddings": bool(context.catalog.embeddings),
         "has_tools": bool(options.tool or options.mcp),
         "tabs": options.tabs,
         "model": context.catalog.default,

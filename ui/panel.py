@@ -15,6 +15,12 @@ from tokendial.ui.options.page import PageOptions
 
 SCRIPT = "static/panel.js"
 LONGEST_THOUGHT = 8192
+FORMS = {
+    "": "JSON schema",
+    "regex": "Regular expression",
+    "choice": "Choices",
+    "grammar": "Grammar",
+}
 
 
 def render_panel(options: PageOptions) -> None:
@@ -60,6 +66,13 @@ def render_panel(options: PageOptions) -> None:
     with gr.Accordion(t("Shape of the reply"), open=False, elem_classes="td-fold"):
         controls["start"] = gr.Textbox(
             label=t("Start the reply with"), interactive=True, elem_id="td-start"
+        )
+        controls["form"] = gr.Dropdown(
+            [(t(label), form) for form, label in FORMS.items()],
+            label=t("Hold the reply to"),
+            filterable=False,
+            interactive=True,
+            elem_id="td-form",
         )
         controls["schema"] = gr.Textbox(
             label=t("JSON schema"),

@@ -57,7 +57,8 @@ def _sentence(fault: Fault) -> str:
         return _what_dial_accepts(dial)
     if not fault.place:
         return "The app cannot read what was sent."
-    label = LABELS.get(fault.place[-1]) or f"“{'.'.join(fault.place)}”"
+    place = [step for step in fault.place if "[" not in step]  # less the members of a union
+    label = LABELS.get(fault.place[-1]) or f"“{'.'.join(place)}”"
     return _broken_rule(label, fault)
 
 

@@ -6,10 +6,11 @@ A reply's record keeps the setup that made it. Whatever describes or repeats the
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
 
+from tokendial.core.constraint import Constraint
 from tokendial.core.dials import Sampling, neutral
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.images import Image
@@ -62,6 +63,8 @@ class Setup(BaseModel):
     """The most tokens of thinking. 0 is no limit."""
     start: str = ""
     schema_text: str = Field(default="", alias="schema")
+    form: Literal["", "regex", "choice", "grammar"] = ""
+    """What `schema_text` is, if not a JSON schema. Choices are one to a line."""
     tools_off: Items[str] = []
     """Which of the owner's tools the model is not offered. Only the chat offers any."""
     own_tools: str = ""
@@ -73,7 +76,7 @@ class Setup(BaseModel):
     @classmethod
     def of(cls, record: ReplyRecord) -> Self:
         """The setup that made a reply."""
-        dials, schema = for_scripts(Sampling.parse(record.sampling)), record.json_schema
+        dials = for_scripts(Sampling.parse(record.sampling))
         forced = record.reply_start if isinstance(record.reply_start, str) else ""
         thinking = record.template_options.get("enable_thinking")
         return cls(
@@ -84,7 +87,7 @@ class Setup(BaseModel):
             effort=str(record.template_options.get("reasoning_effort", ""))[:32],
             budget=record.thinking_budget or 0,
             start=forced if record.typed_start is None else record.typed_start,
-            schema="" if schema is None else json.dumps(schema, ensure_ascii=False, indent=2),
+            **_as_typed(record),
             tools_off=record.tools_off,
             own_tools=record.own_tools,
         )
@@ -112,12 +115,26 @@ class Setup(BaseModel):
             rest = {name: neutral(name) for name in defaults}
         dials = {n: v for n, v in (rest | asked.given()).items() if n in info.dials}
         shape = self._thinking(info)
-        wanted = {"reply_start": self.start, "json_schema": self.schema_text.strip()}
+        held = "constraint" if self.form else "json_schema"
+        wanted = {"reply_start": self.start, held: self.schema_text.strip()}
         for feature, text in wanted.items():
             if text and feature in info.features:
-                shape[feature] = _schema(text) if feature == "json_schema" else text
+                shape[feature] = self._held_to() if feature == held else text
         used = (*asked.active(), *(feature for feature, text in wanted.items() if text))
         return Sampling.parse(dials), shape, [why for name in used if (why := info.why_not(name))]
+
+    def _held_to(self) -> dict[str, Any] | Constraint:
+        text = self.schema_text.strip("\r\n")
+        match self.form:
+            case "regex":
+                return Constraint(regex=text)
+            case "choice":
+                return Constraint(
+                    choice=[line.strip() for line in text.split("\n") if line.strip()]
+                )
+            case "grammar":
+                return Constraint(grammar=self.schema_text)
+        return _schema(self.schema_text)
 
     def _thinking(self, info: EngineInfo) -> dict[str, Any]:
         """Only what the panel shows for this model."""
@@ -137,6 +154,14 @@ class Setup(BaseModel):
 class Upload(BaseModel):
     name: Annotated[str, Field(max_length=255)]
     data: Base64Bytes
+
+
+def _as_typed(record: ReplyRecord) -> dict[str, Any]:
+    if record.constraint:
+        [(form, given)] = record.constraint.given().items()
+        return {"form": form, "schema": "\n".join(given) if form == "choice" else given}
+    schema = record.json_schema
+    return {"schema": "" if schema is None else json.dumps(schema, ensure_ascii=False, indent=2)}
 
 
 def _schema(text: str) -> dict[str, Any]:

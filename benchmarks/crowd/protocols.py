@@ -61,6 +61,52 @@ async def openai(visit: Visit) -> Pieces:
     raise EOFError("no [DONE]")
 
 
+async def responses(visit: Visit) -> Pieces:
+    url, body = visit.addresses["api"] + "/v1/responses", {"input": visit.text, "stream": True}
+    async with visit.http() as http, http.stream("POST", url, json=body) as sse:
+        yield ""
+        async for data in _events(sse):
+            if (event := json.loads(data))["type"] in ("response.completed", "response.incomplete"):
+                return
+            yield event.get("delta", "")
+    raise EOFError("no response.completed")
+
+
+async def anthropic(visit: Visit) -> Pieces:
+    url, body = visit.addresses["api"] + "/v1/messages", {"messages": visit.messages}
+    async with visit.http() as http:
+        await _whole(http, f"{url}/count_tokens", body)
+        async with http.stream("POST", url, json=body | {"stream": True}) as sse:
+            yield ""
+            async for data in _events(sse):
+                if (event := json.loads(data))["type"] == "message_stop":
+                    return
+                yield event.get("delta", {}).get("text", "")
+    raise EOFError("no message_stop")
+
+
+async def tokens(visit: Visit) -> Pieces:
+    root = visit.addresses["api"]
+    async with visit.http() as http:
+        yield ""
+        templated = await _whole(http, f"{root}/apply-template", {"messages": visit.messages})
+        ids = await _whole(http, f"{root}/tokenize", {"content": templated["prompt"]})
+        if (text := (await _whole(http, f"{root}/detokenize", ids))["content"]) != templated[
+            "prompt"
+        ]:
+            raise RuntimeError(f"another visitor's text: {text}")
+        yield text
+
+
+async def embeddings(visit: Visit) -> Pieces:
+    async with visit.http() as http:
+        yield ""
+        answer = await _whole(
+            http, visit.addresses["api"] + "/v1/embeddings", {"input": visit.text}
+        )
+        yield str(answer["data"][0]["embedding"][0])
+
+
 async def llm(visit: Visit) -> Pieces:
     url = visit.addresses["api"] + "/llm"
     async with visit.http() as http, http.stream("POST", url, json={"content": visit.text}) as sse:
@@ -154,7 +200,25 @@ async def page(visit: Visit) -> Pieces:
                         yield json.dumps(answer)
 
 
-PROTOCOLS = (page, openai, llm, json_socket, plain_socket, duplex, tcp)
+PROTOCOLS = (
+    page,
+    openai,
+    responses,
+    anthropic,
+    tokens,
+    embeddings,
+    llm,
+    json_socket,
+    plain_socket,
+    duplex,
+    tcp,
+)
+
+
+async def _whole(http: httpx.AsyncClient, url: str, body: Mapping[str, Any]) -> Any:
+    if (response := await http.post(url, json=body)).is_error:
+        raise _refusal(response.json()["error"]["message"])
+    return response.json()
 
 
 async def _events(response: httpx.Response) -> Pieces:

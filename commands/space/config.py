@@ -1,6 +1,7 @@
 """Splits the user's settings into a Space's `tokendial.toml`, its secrets, and what stays home."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from pydantic import SecretStr
 from tokendial.commands.space.models import SpaceModel
 from tokendial.core.errors import SettingsError
 from tokendial.engines.models.hub.repository import local_path
+from tokendial.engines.registry import split_spec
 from tokendial.settings import Settings, fields
 from tokendial.settings.model import PREFIX, LaunchOptions
 
@@ -30,8 +32,21 @@ def require_portable(settings: Settings, *, pushing: bool) -> None:
             f"The Space cannot reach the tokenizer in {settings.remote_tokenizer}. "
             "Name a hub repository as --remote-tokenizer."
         )
+    if settings.embedding_model and local_path(split_spec(settings.embedding_model)[1]):
+        raise SettingsError(
+            f"The Space cannot reach {settings.embedding_model}. "
+            "Name a hub repository as --embedding-model."
+        )
     for function in (*settings.tool, *settings.own_tab):
         _file_of(function)
+    for name, server in settings.mcp.items():
+        folder = server.cwd or Path()
+        for word in (server.command or "", *server.args):
+            if os.path.isfile(folder / word):  # noqa: PTH113 - Path's raises for a very long word
+                raise SettingsError(
+                    f"The Space cannot start the MCP server {name}, as {word} is on this machine. "
+                    "Give it a url, or a command that installs the server."
+                )
     if pushing and settings.feedback_dataset and not settings.feedback_token:
         raise SettingsError(
             f"The Space needs a token to write to {settings.feedback_dataset}. "
@@ -45,6 +60,8 @@ def files(settings: Settings, models: Sequence[SpaceModel]) -> dict[str, bytes]:
         mode="json", exclude=THIS_MACHINE_ONLY | SECRET, exclude_unset=True, exclude_none=True
     )
     values["model"] = [f"{model.engine}:{model.source}" for model in models]
+    if settings.alias:
+        values["alias"] = [_with_source_there(alias, models) for alias in settings.alias]
     if trusted := settings.trust_remote_code:
         values["trust_remote_code"] = [m.source for m in models if m.original in trusted]
     written = {}
@@ -66,6 +83,12 @@ def files(settings: Settings, models: Sequence[SpaceModel]) -> dict[str, bytes]:
         named = ((_file_of(spec), spec.rpartition(":")[2]) for spec in values[setting])
         values[setting] = [f"{take(file, 'functions')}:{name}" for file, name in named]
     return written | {"tokendial.toml": tomlkit.dumps(values).encode()}
+
+
+def _with_source_there(alias: str, models: Sequence[SpaceModel]) -> str:
+    name, _, spec = alias.partition("=")
+    source = split_spec(spec)[1]
+    return f"{name}={next((m.source for m in models if m.original == source), spec)}"
 
 
 def _file_of(function: object) -> Path:

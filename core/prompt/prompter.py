@@ -125,11 +125,12 @@ class Prompter:
         if len(ids) + len(start) + (not request.prefill_only) > self.context:
             raise ContextOverflow(len(ids) + len(start), self.context)
         self._checked(list(request.sampling.logit_bias), "logit_bias")
+        self._checked(request.stop_token_ids, "stop_token_ids")
 
         controls = self.markers
         forced = request.tool_choice == "required"
         stops = request.sampling.stop
-        if request.messages and request.json_schema is None and not forced:  # JSON may hold one
+        if request.messages and not (request.constrained or forced):  # the answer may hold one
             stops += tuple(stop for stop in format.stops if stop not in controls)
         named_ends = {controls[stop] for stop in format.stops if stop in controls}
         special = self.tokenizer.controls
@@ -168,7 +169,7 @@ class Prompter:
             prompt.stops,
             ThinkingSplitter(format.family.thinking, prompt.stage, call),
             calls,
-            format.cleanup() if format.cleanup and request.json_schema is None else None,
+            format.cleanup() if format.cleanup and not request.constrained else None,
         )
 
     def end_of_thought(self, request: Request) -> list[int]:

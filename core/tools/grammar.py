@@ -5,6 +5,7 @@ from tokendial.core.text.markup import spellings, usual
 from tokendial.core.text.thinking import Stage, ThinkingStyle
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.tools.argument_rules import arguments_for
+from tokendial.core.tools.constraints import constraint_rule
 from tokendial.core.tools.lark import ANY, Lark
 from tokendial.core.tools.schemas import answer_rule
 from tokendial.core.tools.styles import CallStyle
@@ -21,9 +22,9 @@ def reply_grammar(
 ) -> str | None:
     """`None` if any reply will do. `calls` is `None` if no tool may be called.
 
-    Raises `InvalidRequest` for a schema that cannot be enforced.
+    Raises `InvalidRequest` for a schema or a constraint that cannot be enforced.
     """
-    if request.json_schema is None and calls is None:
+    if not request.constrained and calls is None:
         return None
     lark = Lark(tokenizer, thinking.markers.union(calls.markers if calls else ()))
     from_name = _calls(lark, request, calls, parallel) if calls else ""
@@ -74,13 +75,16 @@ class _Body:
         lark, request = self._lark, self._request
         required, closing = request.tool_choice == "required", self._style.answer_close
         options = []
-        if request.json_schema is not None and not required:
-            answer = lark.rule(answer_rule(request.json_schema))
+        if request.constrained and not required:
+            held = request.constraint
+            answer = lark.rule(
+                constraint_rule(held) if held else answer_rule(request.json_schema or {})
+            )
             options.append(f"{self._opening} {answer} {lark.markup((closing, ''))}")
         if style:
             head = "" if style.bare else style.lead + style.head
             opened = lark.markup("\n", style.opener, head) + f" {from_name}"
-            if request.json_schema is None and not required:
+            if not (request.constrained or required):
                 options += self._with_prose(style, head, from_name, opened)
             if self._always_wrapped:  # the answer may be there, and empty
                 options.append(f"{self._opening} {lark.markup(closing)} {opened}")

@@ -9,6 +9,8 @@ import json
 import re
 from collections.abc import Iterator, Set
 
+from llguidance import LLMatcher
+
 from tokendial.core.text.markup import WORD, WORD_PATTERN, Markup, spaced, spellings
 from tokendial.core.tokenizer import Tokenizer
 from tokendial.core.vocabulary import any_of
@@ -89,6 +91,12 @@ class Lark:
     def _symbols(self, text: str, exact: bool = False) -> Iterator[str]:
         for part in filter(None, self._control.split(text if exact else spaced(text))):
             yield f"<[{self._controls[part]}]>" if part in self._controls else _regex(part, exact)
+
+
+def regex_lexeme(pattern: str) -> str:
+    """A regular expression, as Lark writes it."""
+    [grammar] = json.loads(LLMatcher.grammar_from_regex(pattern))["grammars"]
+    return str(grammar["lark_grammar"]).removeprefix("start: ")
 
 
 def _regex(text: str, exact: bool = False) -> str:

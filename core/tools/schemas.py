@@ -1,6 +1,7 @@
 """JSON schemas, made ready for llguidance."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from llguidance import LLMatcher
 
 from tokendial.core.errors import InvalidRequest
+from tokendial.core.tools.pattern_properties import fold_spent_patterns
 from tokendial.core.tools.stack import on_deep_stack
 
 MAX_SCHEMA = 100_000
@@ -27,6 +29,21 @@ _NAMED = ("properties", "patternProperties", "$defs", "definitions")
 _NESTED = ("items", "prefixItems", "additionalProperties", "anyOf", "oneOf", "allOf")
 _ANNOTATIONS = ("title", "description", "default", "examples")
 _COUNTS = ("minItems", "maxItems", "minProperties", "maxProperties")
+_FORMATS = {
+    *("date-time", "date", "time", "duration", "email", "hostname"),
+    *("ipv4", "ipv6", "uri", "uuid"),
+}
+"""Those that llguidance knows. To JSON Schema, one that is unknown is only a remark."""
+_HEX = "[0-9a-f]"
+_FORMAT_PATTERNS = {
+    "base64": "^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$",
+    **{
+        f"uuid{version}": f"^{_HEX}{{8}}-{_HEX}{{4}}-{version}{_HEX}{{3}}"
+        f"-[89ab]{_HEX}{{3}}-{_HEX}{{12}}$"
+        for version in range(1, 9)
+    },
+}
+_PLACE = re.compile(r"(?:at )?(\d+)\(\d+\): ")
 
 
 def answer_rule(schema: Mapping[str, Any]) -> str:
@@ -57,12 +74,17 @@ def part_rule(part: Mapping[str, Any], root: Mapping[str, Any]) -> str:
     return f"%json {json.dumps(schema | {'x-guidance': root['x-guidance']})}"
 
 
-def problem_in(message: str) -> str:
+def problem_in(message: str, *, with_line: bool = False) -> str:
     """The part of llguidance's report that means something to the schema's author."""
     if message.startswith("NoExtension"):
-        return "no JSON fits it."
-    lines = [line.strip() for line in message.strip().splitlines() if line.strip()]
-    return lines[0].rpartition("JSON schema: ")[2][:300] if lines else "it is too complex"
+        return "nothing fits it."
+    first, _, rest = message.strip().partition("\n")
+    place = _PLACE.match(first)
+    problem = first[place.end() if place else 0 :].rpartition("JSON schema: ")[2]
+    if problem.endswith("regex parse error:") and (cause := re.search(r"(?m)^error: (.*)", rest)):
+        problem = f"{cause[1]}, in {rest.strip().splitlines()[0]}"
+    line = f"line {place[1]}: " if place and with_line else ""
+    return line + problem[:300] or "it is too complex"
 
 
 def _as_text(schema: Mapping[str, Any], field: str) -> str:
@@ -99,15 +121,19 @@ def _best_effort(text: str) -> str:
 def _compile(schema: dict[str, Any], options: Mapping[str, Any]) -> tuple[str, str]:
     """The rule, and what is wrong with it, if anything."""
     nodes = list(_nodes(schema))
-    if problem := _beyond_limits(schema):
+    if problem := beyond_limits(schema):
         return "", problem
     _close_objects(nodes)
+    for node in nodes:
+        _drop_annotations(node)
+    if by_pattern := [node for node in nodes if "patternProperties" in node]:
+        on_deep_stack(lambda: list(map(fold_spent_patterns, by_pattern)))
     rule = f"%json {json.dumps(schema | {'x-guidance': options})}"
     error = on_deep_stack(lambda: LLMatcher.validate_grammar(f"start: {rule}"))
     return rule, error and problem_in(error)
 
 
-def _beyond_limits(schema: dict[str, Any]) -> str:
+def beyond_limits(schema: dict[str, Any]) -> str:
     """What would cost llguidance too much stack, memory or time before its own limits apply."""
     objects, pending = 0, [schema]
     while pending:  # a reference can point anywhere, so every object counts as a schema
@@ -125,6 +151,19 @@ def _beyond_limits(schema: dict[str, Any]) -> str:
             if any(isinstance(text, str) and len(text) > MAX_PATTERN for text in patterns):
                 return f"a pattern has more than {MAX_PATTERN:,} characters."
     return f"it has more than {MAX_OBJECTS:,} objects." if objects > MAX_OBJECTS else ""
+
+
+def _drop_annotations(node: dict[str, Any]) -> None:
+    """What llguidance would refuse, although it rules nothing out."""
+    if isinstance(format := node.get("format"), str) and format not in _FORMATS:
+        del node["format"]
+        if format in _FORMAT_PATTERNS:
+            node.setdefault("pattern", _FORMAT_PATTERNS[format])
+    names = node.get("propertyNames")
+    if isinstance(names, dict):
+        names = all(key in _ANNOTATIONS or (key, names[key]) == ("type", "string") for key in names)
+    if names is True:
+        del node["propertyNames"]
 
 
 def _close_objects(nodes: list[dict[str, Any]]) -> None:

@@ -28,6 +28,28 @@ class Open:
 
 
 @dataclass(frozen=True, slots=True)
+class OpenEmbedder(Open):
+    """Its answer is an `EmbedderInfo`. The calls that may follow are `Tokenize` and `Embed`."""
+
+
+@dataclass(frozen=True, slots=True)
+class Tokenize:
+    texts: Sequence[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Embed:
+    batch: Sequence[Sequence[int]]
+
+
+@dataclass(frozen=True, slots=True)
+class Preview:
+    """Its answer is that of `Engine.preview`."""
+
+    request: Request
+
+
+@dataclass(frozen=True, slots=True)
 class Start:
     """Once it is accepted, the answer is `None`. Its events carry the call's number too."""
 
@@ -67,7 +89,7 @@ class Answer:
     value: object
 
 
-Call = Open | Start | Cancel | Encode
+Call = Open | Start | Cancel | Encode | Preview | Tokenize | Embed
 """From the app, as `(number, call)`."""
 News = Answer | Event | TokendialError | Progress | LogRecord
 """From the model's process, as `(number, news)`. An error outside an `Answer` ends a stream."""

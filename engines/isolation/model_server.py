@@ -1,4 +1,4 @@
-"""The program in a model's process: it opens one engine, and answers the app's calls.
+"""The program in a model's process: it opens one model, and answers the app's calls.
 
 Its arguments are the address to listen at, and the model's name for whoever lists processes.
 """
@@ -21,15 +21,20 @@ from tokendial.core.events import Event, Finish
 from tokendial.core.request import Request
 from tokendial.engines import registry
 from tokendial.engines.base import Engine
+from tokendial.engines.embedder import Embedder, EmbedderInfo
 from tokendial.engines.isolation.messages import (
     KEY_VARIABLE,
     Answer,
     Cancel,
+    Embed,
     Encode,
     News,
     Open,
     Opened,
+    OpenEmbedder,
+    Preview,
     Start,
+    Tokenize,
 )
 from tokendial.engines.stream import Stream
 
@@ -69,6 +74,7 @@ class LogForwarder(QueueHandler):
 
 class ModelServer:
     _engine: Engine
+    _embedder: Embedder
 
     def __init__(self, app: Connection) -> None:
         self._app = app
@@ -89,16 +95,27 @@ class ModelServer:
                         work = partial(self._start, number, request)
                     case Encode(text, controls):
                         work = partial(self._encode, text, controls)
+                    case Preview(request):
+                        work = partial(self._engine.preview, request)
+                    case Tokenize(texts):
+                        work = partial(self._embedder.tokenize, texts)
+                    case Embed(batch):
+                        work = partial(self._embedder.embed, batch)
                     case Cancel():
                         if stream := self._streams.get(number):
                             stream.cancel()
                         continue
                 threading.Thread(target=self._answer, args=[number, work], daemon=True).start()
 
-    def _open(self, number: int, call: Open) -> Opened:
+    def _open(self, number: int, call: Open) -> Opened | EmbedderInfo:
         logging.getLogger().addHandler(LogForwarder(partial(self._send, 0)))
         logging.getLogger("tokendial").setLevel(call.log_level)
         logging.captureWarnings(True)
+        if isinstance(call, OpenEmbedder):
+            self._embedder = registry.load_embedder(
+                call.kind, call.source, call.fetched, call.options
+            )
+            return self._embedder.info
         report = partial(self._send, number)
         self._engine = registry.load(
             call.kind, call.source, call.options, report, fetched=call.fetched

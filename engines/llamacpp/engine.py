@@ -50,7 +50,7 @@ def open_model(
     projector_file = projector_beside(path) if options.vision else None
     weights = _size_on_disk(path) + (projector_file.stat().st_size if projector_file else 0)
     cost = cache_cost(path, options)
-    placement, free = _placement(options)
+    placement, free = placement_for(options)
     context = options.context_for(card.context)
     plan = CachePlan.fit(options, context=context, weights=weights, cost=cost, free=free)
     # A mapped file stays in small pages. But it can be paged out, which a tight fit may need.
@@ -92,7 +92,7 @@ def _projector(
     return Projector(path, model, tokenizer, options)
 
 
-def _placement(options: EngineOptions) -> tuple[dict[str, Any], int]:
+def placement_for(options: EngineOptions) -> tuple[dict[str, Any], int]:
     """The model parameters that put it on its devices, and the memory that is free there."""
     gpus = libllama.free_gpu_memory()
     first = int(options.device.partition(":")[2] or 0)

@@ -59,6 +59,12 @@ class GgufTokenizer(Tokenizer):
             ids += [self.controls[name], *self._follow(part)]
         return ids
 
+    def frame(self) -> tuple[list[int], list[int]]:
+        """The special tokens that llama.cpp would put before a text, and after it."""
+        ids = self._tokenize("", False, framed=True)
+        before = int(self.adds_bos or len(ids) > 1)
+        return ids[:before], ids[before:]
+
     def _in_parts(self, text: str) -> list[str]:
         """llama.cpp splits words with a recursive `std::regex`, and a long enough word overflows
         the stack. So very long runs are cut, though never inside a control token."""
@@ -74,13 +80,13 @@ class GgufTokenizer(Tokenizer):
         anchor = "\U0010ffff"  # in no vocabulary, so it merges with nothing
         return self._tokenize(anchor + text, False)[len(self._tokenize(anchor, False)) :]
 
-    def _tokenize(self, text: str, controls: bool) -> list[int]:
+    def _tokenize(self, text: str, controls: bool, *, framed: bool = False) -> list[int]:
         data = well_formed(text).encode()
         capacity = len(data) + 8
         while True:
             ids = (llama_cpp.llama_token * capacity)()
             count = llama_cpp.llama_tokenize(
-                self._vocab, data, len(data), ids, capacity, False, controls
+                self._vocab, data, len(data), ids, capacity, framed, controls
             )
             if count >= 0:
                 return ids[:count]

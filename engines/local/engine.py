@@ -2,6 +2,7 @@
 
 from tokendial.core.dials import DIALS
 from tokendial.core.errors import TokendialError
+from tokendial.core.events import Started
 from tokendial.core.model_card import ModelCard
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
@@ -52,6 +53,14 @@ class LocalEngine(Engine):
 
     def start(self, request: Request, stream: Stream) -> None:
         self._worker.submit(Job(request, self._prompter.prepare(request)), stream)
+
+    def preview(self, request: Request) -> Started:
+        prompt = self._prompter.prepare(request)
+        return Started(
+            sampling=request.sampling,
+            prompt=prompt.text + self._prompter.tokenizer.decode(prompt.start_ids),
+            prompt_ids=prompt.ids + prompt.start_ids,
+        )
 
     def close(self) -> None:
         self._worker.close()

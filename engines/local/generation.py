@@ -62,12 +62,13 @@ class Generation:
         self.checkpoints: set[int] = set()
         """The lengths at which the scheduler is to save the model's state."""
         self._request = request
-        self._end_ids = prompt.end_ids
+        self._end_ids = prompt.end_ids.union(request.stop_token_ids)
         self._pieces = tokenizer.pieces
         self._detokenizer = prompter.detokenizer(request)
         self._reader = prompter.reader(request, prompt)
+        [field] = request.constraint.given() if request.constraint else ["json_schema"]
         self._grammar = (
-            Grammar(prompt.grammar, tokenizer, prompt.end_ids) if prompt.grammar else None
+            Grammar(prompt.grammar, tokenizer, prompt.end_ids, field) if prompt.grammar else None
         )
         self._sampler = Sampler(
             request.sampling,
@@ -78,17 +79,18 @@ class Generation:
             turn=request.turn,
         )
         self._budget = ThinkingBudget(request.thinking_budget, prompter.end_of_thought(request))
+        self._generated = 0
         for token in prompt.start_ids:
             self._append(token, forced=True)
         self._input_length = len(self.tokens)
-        self._generated = 0
         self._room = prompter.context - self._input_length
         self._limit = min(request.sampling.max_tokens or self._room, self._room)
         self._scorer = Scorer(request, prompt, self._pieces) if request.score else None
         self._lookup = PromptLookup(self.tokens)
         self._reported: int | None = None
         self._warned = False
-        plain = not (prompt.grammar or request.score) and request.thinking_budget is None
+        steered = prompt.grammar or request.min_tokens or request.thinking_budget is not None
+        plain = not (steered or request.score)
         reach = self._sampler.reach if plain else None
         self.reach = max(reach, request.logprobs or 0) if reach else 0
         """How many of a row's largest logits it needs, or 0 if it needs them all."""
@@ -149,7 +151,7 @@ class Generation:
         if self._reader.in_thought and not self._detokenizer.in_character:
             self.outbox += self._budget.enforce()
         if (token := self._budget.next_token()) is None:
-            token = self._sampler.draw(grammar.restrict(np.asarray(row)) if grammar else row)
+            token = self._sampler.draw(self._allowed(row))
         self._generated += 1
         count = self._request.logprobs
         logprob, others = (
@@ -167,6 +169,16 @@ class Generation:
             self.finish("length" if self._limit == self._request.sampling.max_tokens else "context")
         return token
 
+    def _allowed(self, row: Row) -> Row:
+        if self._grammar:
+            row = self._grammar.restrict(np.asarray(row))
+        if self._generated < self._request.min_tokens:
+            going_on = np.array(row)
+            going_on[list(self._end_ids)] = -np.inf
+            if going_on.max() > -np.inf:  # or the grammar allows nothing but the end
+                return going_on
+        return row
+
     def _append(
         self,
         token: int,
@@ -180,7 +192,8 @@ class Generation:
         self._sampler.accept(token)
         if self._grammar:
             self._grammar.accept(token)
-        shown = self._reader.feed(self._detokenizer.feed(token), forced=forced)
+        too_soon = self._generated <= self._request.min_tokens  # for a stop string
+        shown = self._reader.feed(self._detokenizer.feed(token), forced=forced or too_soon)
         self.outbox.append(
             Token(
                 shown.text,

@@ -9,6 +9,7 @@ from llguidance import LLMatcher, LLTokenizer, TokenizerWrapper
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import Logits
 from tokendial.core.tokenizer import Tokenizer
+from tokendial.core.tools.constraints import unenforceable
 from tokendial.core.tools.schemas import problem_in
 from tokendial.core.tools.stack import on_deep_stack
 
@@ -16,8 +17,11 @@ from tokendial.core.tools.stack import on_deep_stack
 class Grammar:
     """Where one reply stands in its grammar."""
 
-    def __init__(self, lark: str, tokenizer: Tokenizer, end_ids: Collection[int]) -> None:
-        """Raises `InvalidRequest` if the grammar does not compile."""
+    def __init__(
+        self, lark: str, tokenizer: Tokenizer, end_ids: Collection[int], field: str = "json_schema"
+    ) -> None:
+        """Raises `InvalidRequest` about `field` if the grammar does not compile."""
+        self._field = field
         self._end_ids = list(end_ids)
         self._begun = False
         trie = _trie(tokenizer, min(end_ids, default=0))
@@ -40,13 +44,16 @@ class Grammar:
 
     def accept(self, token: int) -> None:
         if not self._matcher.consume_token(token) and not self._begun:
-            raise InvalidRequest("The start of the reply does not fit its schema.", "reply_start")
+            message = "The start of the reply does not fit the schema, constraint or tools."
+            raise InvalidRequest(message, "reply_start")
         self._check()
 
     def _check(self) -> None:
         if self._matcher.is_error():
             problem = problem_in(self._matcher.get_error())
-            raise InvalidRequest(f"This schema cannot be enforced: {problem}", "json_schema")
+            if self._field != "json_schema":
+                raise unenforceable(problem, self._field)
+            raise InvalidRequest(f"This schema cannot be enforced: {problem}", self._field)
 
 
 @lru_cache(maxsize=4)

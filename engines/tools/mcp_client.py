@@ -4,7 +4,7 @@ import asyncio
 import logging
 import sys
 from contextlib import AsyncExitStack, suppress
-from typing import Any
+from typing import Any, TextIO
 
 import httpx2
 from mcp import Client, MCPError, StdioServerParameters, types
@@ -13,6 +13,7 @@ from mcp.client.streamable_http import streamable_http_client
 from pydantic import SecretStr
 from pydantic_core import to_json
 
+from tokendial.engines.tools.disclosure import ServerOutput, masked
 from tokendial.engines.tools.options import McpServer
 from tokendial.engines.tools.tool import ToolFailed
 
@@ -24,7 +25,8 @@ ANSWER_SECONDS = 2
 
 
 class McpClient:
-    """Use it on one event loop. `disposable` is for a server that cannot cancel a call."""
+    """Use it on one event loop. `disposable` is for our own server of functions, which cannot
+    cancel a call, and whose output is the owner's to see."""
 
     def __init__(self, name: str, server: McpServer, *, disposable: bool = False) -> None:
         self._name, self._server, self._disposable = name, server, disposable
@@ -54,25 +56,29 @@ class McpClient:
             raise
         except Exception as error:
             if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
-                raise ToolFailed(error.message) from None
+                raise ToolFailed(self._masked(error.message)) from None
             log.warning("%s failed during a call of %s: %s", self._name, name, _cause(error))
-            connection.retired = True
+            connection.retired = connection.failed = True
             raise ToolFailed("The tool crashed, or its connection was lost.") from None
         finally:
             connection.calls -= 1
             connection.close_if_done()
+        text = self._masked(_text_of(result))
         if result.is_error:
-            raise ToolFailed(_text_of(result))
-        return _text_of(result)
+            raise ToolFailed(text)
+        return text
 
     async def close(self) -> None:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
+    def _masked(self, text: str) -> str:
+        return masked(text, self._server)
+
     def _connection(self) -> "_Connection":
         if not self._current or self._current.retired:
-            self._current = _Connection(self._name, self._server)
+            self._current = _Connection(self._name, self._server, quiet=not self._disposable)
             self._keep(self._current.task)
         return self._current
 
@@ -94,7 +100,9 @@ class McpClient:
 class _Connection:
     """The SDK wants one task to open and close it, so it has a task of its own."""
 
-    def __init__(self, name: str, server: McpServer) -> None:
+    def __init__(self, name: str, server: McpServer, *, quiet: bool) -> None:
+        self._output = ServerOutput(name, server) if quiet and server.command else None
+        self.failed = False
         self.tools: list[types.Tool] = []
         self.calls = 0
         self.retired = False
@@ -115,9 +123,12 @@ class _Connection:
             self._done.set()
 
     async def _hold(self, name: str, server: McpServer) -> None:
+        errors = self._output.sink if self._output else sys.__stderr__ or sys.stderr
         try:
             async with asyncio.timeout(CONNECT_SECONDS) as opening, AsyncExitStack() as stack:
-                client = await stack.enter_async_context(Client(await _transport(server, stack)))
+                client = await stack.enter_async_context(
+                    Client(await _transport(server, errors, stack))
+                )
                 cursor = None
                 while cursor or not self._client:
                     page = await client.list_tools(cursor=cursor)
@@ -130,13 +141,18 @@ class _Connection:
                 self._opened.set()
                 await self._done.wait()
         except Exception as error:
-            self._failure = f"{name} is not available: {_cause(error)}"
+            self.failed = True
+            self._failure = masked(f"{name} is not available: {_cause(error)}", server)
         finally:
             self._client, self.retired = None, True
+            if self._output:
+                self._output.sink.close()
+                if self.failed:
+                    self._output.log_last_words()
             self._opened.set()
 
 
-async def _transport(server: McpServer, stack: AsyncExitStack) -> Any:
+async def _transport(server: McpServer, errors: TextIO, stack: AsyncExitStack) -> Any:
     if server.url:
         timeout = httpx2.Timeout(30, read=None)
         http = httpx2.AsyncClient(headers=_revealed(server.headers), timeout=timeout)
@@ -144,7 +160,7 @@ async def _transport(server: McpServer, stack: AsyncExitStack) -> Any:
     parameters = StdioServerParameters(
         command=server.command or "", args=server.args, env=_revealed(server.env), cwd=server.cwd
     )
-    return stdio_client(parameters, errlog=sys.__stderr__ or sys.stderr)
+    return stdio_client(parameters, errlog=errors)
 
 
 def _revealed(secrets: dict[str, SecretStr]) -> dict[str, str]:
@@ -175,6 +191,8 @@ def _cause(error: BaseException) -> str:
     match error:
         case httpx2.HTTPStatusError(response=response):
             return f"it answered with status {response.status_code}."
+        case httpx2.ConnectError():
+            return "nothing answers at its address."
         case OSError(strerror=str(reason), filename=file):
             return f"{reason}: {file}." if file else f"{reason}."
         case MCPError(message=message):

@@ -109,7 +109,9 @@ class Toolbox:
             return
         self.problems = {other: why for other, why in self.problems.items() if other != name}
         for tool in map(partial(self._tool, client), listed):
-            own = f"{name}_{tool.name}" if tool.name in self._tools else tool.name
+            # A name must not depend on which server answers first: it decides who may run what.
+            qualified = len(self.options.mcp) > 1 or tool.name in self._tools
+            own = f"{name}_{tool.name}" if qualified else tool.name
             own = re.sub(r"[^\w.-]", "_", own)[:128]
             self._add(replace(tool, name=own, safe=server.safe, public=server.public))
 

@@ -81,7 +81,7 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
     device, dtype = devices[0], choose_dtype(options, devices[0], card.architecture)
     context = options.context_for(card.context)
     trusted = source in options.trust_remote_code
-    with _explained(source), one_thread():
+    with explained(source), one_thread():
         loader = _choose_loader(folder, source, trusted)
         config = _read_config(folder, source, trusted)
         processor, vision, why_blind = None, None, ""
@@ -114,7 +114,7 @@ def load_model(folder: Path, source: str, options: EngineOptions) -> LoadedModel
         plan = CachePlan.fit(options, context=context, weights=weights, cost=cost, free=sum(free))
         cache = cost.of(plan.capacity, plan.slots)
 
-        network = _read_weights(
+        network = read_weights(
             loader,
             folder,
             source,
@@ -175,7 +175,10 @@ def _read_config(folder: Path, source: str, trusted: bool) -> Any:
     return config
 
 
-def _read_weights(loader: Any, folder: Path, source: str, **arguments: Any) -> Any:
+def read_weights(
+    loader: Any, folder: Path, source: str, unused: tuple[str, ...] = (), **arguments: Any
+) -> Any:
+    """Weights whose names begin with one of `unused` may be missing."""
     model, found = loader.from_pretrained(
         folder,
         output_loading_info=True,
@@ -184,7 +187,8 @@ def _read_weights(loader: Any, folder: Path, source: str, **arguments: Any) -> A
         **arguments,
     )
     # transformers fills these with random numbers, and the model would talk nonsense.
-    if wrong := sorted([*found["missing_keys"], *(name for name, *_ in found["mismatched_keys"])]):
+    missing = (name for name in found["missing_keys"] if not name.startswith(unused))
+    if wrong := sorted([*missing, *(name for name, *_ in found["mismatched_keys"])]):
         raise ModelError(
             f"The weights of {source} do not match its config.json: {len(wrong)} are missing or "
             f"of another size, such as {wrong[0]}. Download or copy the model again."
@@ -208,7 +212,7 @@ def _not_causal(source: str, kind: str) -> ModelError:
 
 
 @contextlib.contextmanager
-def _explained(source: str) -> Iterator[None]:
+def explained(source: str) -> Iterator[None]:
     """One message for whatever goes wrong, in place of transformers' tables and progress bars."""
     theirs = transformers.utils.logging
     verbosity = theirs.get_verbosity()

@@ -63,3 +63,5 @@ class Loader:
                 log.error("%s is not ready. %s", self._catalog.default, error)
         finally:
             self._begun.set()
+        if self._catalog.embeddings and not self._abandoned.is_set():
+            self._catalog.embeddings.preload()

@@ -58,6 +58,8 @@ class SignIn:
         scheme, _, secret = connection.headers.get("authorization", "").partition(" ")
         if scheme.lower() == "bearer" and self.accounts.is_key(secret):
             return KEY_HOLDER
+        if self.accounts.is_key(connection.headers.get("x-api-key", "")):
+            return KEY_HOLDER
         in_query = connection.scope["type"] == "websocket"  # where a browser cannot set headers
         if in_query and self.accounts.is_key(connection.query_params.get("api_key", "")):
             return KEY_HOLDER
@@ -67,7 +69,10 @@ class SignIn:
                 return name
         ways = []
         if self.accounts.has_key:
-            ways.append("its key, as 'Authorization: Bearer KEY' or a WebSocket's '?api_key=KEY'")
+            ways.append(
+                "its key, as 'Authorization: Bearer KEY', 'x-api-key: KEY' "
+                "or a WebSocket's '?api_key=KEY'"
+            )
         if self.accounts.has_users:
             ways.append("a user's name and password, as HTTP Basic")
         raise Refusal(401, "invalid_api_key", f"This app needs {', or '.join(ways)}.")
@@ -90,7 +95,9 @@ class SignIn:
                 raise Refusal(401, "invalid_api_key", f"That {what} is not right.")
         except TokendialError as error:
             return (
-                self._form(request, back, error) if _is_browsing(request) else error_response(error)
+                self._form(request, back, error)
+                if _is_browsing(request)
+                else error_response(error, request.scope)
             )
         done = (
             RedirectResponse(back, 303) if _is_browsing(request) else JSONResponse({"user": name})

@@ -4,11 +4,10 @@ import asyncio
 import re
 from collections.abc import AsyncGenerator, AsyncIterator
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import fastapi
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.responses import Response
 
 from tokendial.core.dials import MANY, Sampling
@@ -21,11 +20,13 @@ from tokendial.core.validation import Items, validate
 from tokendial.engines.catalog import Catalog
 from tokendial.engines.stream import Stream
 from tokendial.servers.errors import error_body
-from tokendial.servers.json_codec import read_json, to_json
+from tokendial.servers.json_codec import to_json
 from tokendial.servers.openapi import json_body
 from tokendial.servers.options import ServerOptions
+from tokendial.servers.protocols.common.objects import Object
+from tokendial.servers.protocols.common.routing import serve
 from tokendial.servers.protocols.defaults import default_model
-from tokendial.servers.protocols.streaming import WRITE_INTERVAL, EventStream, while_connected
+from tokendial.servers.protocols.streaming import WRITE_INTERVAL, EventStream
 from tokendial.servers.scope import owner_of
 
 USER, AI = "<用户>", "<AI>"
@@ -33,8 +34,8 @@ ROLES: dict[str, Role] = {USER: "user", AI: "assistant"}
 DEFAULT_LENGTH = 4096
 
 
-class LlmParams(BaseModel):
-    """Other keys are ignored."""
+class LlmParams(Object):
+    within = "params"
 
     max_length: int | None = Field(None, ge=1, le=MANY, description="New tokens; 4096 if unset.")
     interval: int | None = Field(None, ge=0, description="Tokens in one event; 1 if unset.")
@@ -50,7 +51,7 @@ class LlmParams(BaseModel):
         return Sampling.parse({**dials, "max_tokens": self.max_length or DEFAULT_LENGTH})
 
 
-class LlmBody(BaseModel):
+class LlmBody(Object):
     content: str = Field(description=f"Turns marked {USER} and {AI}.", examples=[f"{USER}Hi{AI}"])
     images: Items[str] = Field(
         [], max_length=MAX_IMAGES, description="Data URLs, for the user's last turn."
@@ -87,8 +88,7 @@ def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
     )
     async def llm(http: fastapi.Request) -> Response:
         """Stream a reply as events of `{"text": "..."}`. GET takes the same body."""
-        body = await read_json(http, partial(validate, LlmBody))
-        return await while_connected(http, respond(body, owner_of(http)))
+        return await serve(http, LlmBody, lambda _: owner_of(http), respond)
 
     return routes
 

@@ -1,7 +1,7 @@
 """Replies that stop generating as soon as their client leaves."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Awaitable, Iterable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
@@ -9,7 +9,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import StreamingResponse
 from starlette.types import Receive, Scope, Send
 
-from tokendial.engines.stream import Stream
+from tokendial.core.errors import TokendialError
+from tokendial.core.events import Finish
+from tokendial.engines.stream import Outcome, Stream
 
 Result = TypeVar("Result")
 WRITE_INTERVAL = 0.04
@@ -34,6 +36,37 @@ async def race(work: Awaitable[Result], departure: Awaitable[object]) -> Result:
 async def while_connected(request: Request, work: Awaitable[Result]) -> Result:
     """Await `work`, and cancel it if the client leaves. Read the request's body first."""
     return await race(work, _disconnection(request.receive))
+
+
+async def until_ended(streams: Sequence[Stream]) -> list[Finish]:
+    """Sleep through the tokens. The first failure is raised at once."""
+    loop, outcomes = asyncio.get_running_loop(), asyncio.Queue[Outcome]()
+
+    def report(outcome: Outcome) -> None:
+        with suppress(RuntimeError):  # the event loop has closed
+            loop.call_soon_threadsafe(outcomes.put_nowait, outcome)
+
+    for stream in streams:
+        stream.on_end(report)
+    finishes = []
+    for _ in streams:
+        if isinstance(outcome := await outcomes.get(), TokendialError):
+            raise outcome
+        finishes.append(outcome)
+    return finishes
+
+
+async def resumed(
+    first: str, writes: AsyncGenerator[str, None], failure: Callable[[TokendialError], str]
+) -> AsyncGenerator[str, None]:
+    """`writes` with its first put back. A failure is too late for a status, so it is written."""
+    async with aclosing(writes):
+        yield first
+        try:
+            async for write in writes:
+                yield write
+        except TokendialError as error:
+            yield failure(error)
 
 
 class EventStream(StreamingResponse):

@@ -10,6 +10,7 @@ from fastapi import APIRouter, WebSocket
 from pydantic import BaseModel, ConfigDict, Field, StrictInt, StrictStr
 from starlette.requests import ClientDisconnect
 
+from tokendial.core.constraint import Constraint
 from tokendial.core.dials import MANY, Sampling
 from tokendial.core.errors import Busy, InvalidRequest, TokendialError
 from tokendial.core.events import (
@@ -66,6 +67,9 @@ class Generate(Head):
     template_options: dict[str, Any] = {}
     thinking_budget: int | None = Field(default=None, ge=0, le=MANY)
     json_schema: dict[str, Any] | None = None
+    constraint: Constraint | None = None
+    min_tokens: int = Field(default=0, ge=0, le=MANY)
+    stop_token_ids: TokenIds = Field(default=[], max_length=256)
     overflow: Literal["refuse", "drop_oldest"] = "refuse"
     logprobs: int | None = None
     choice: int = Field(default=0, ge=0, le=MANY)
@@ -140,7 +144,7 @@ class _Session:
 
     def _read(self, frame: Frame) -> tuple[str, Request]:
         ask = validate(Generate, frame)
-        return self.catalog.resolve(ask.model), ask.request(self.peer.owner)
+        return self.catalog.meant_by(ask.model), ask.request(self.peer.owner)
 
     async def _answer(self, id_: Id, model: str, request: Request) -> None:
         try:

@@ -96,7 +96,10 @@ def to_markdown(conversation: Conversation) -> str:
         parts.append(inert(node.as_message().content))
         for call in node.whole_calls:
             parts += f"**Tool call:** {escaped(' '.join(call.name.split()))}", _code(call.arguments)
-            parts += "**Result:**", _code(call.as_message().content)
+            parts += (
+                "**Result:**",
+                _code(call.as_message().content) if call.state != "waiting" else "Not run.",
+            )
         if reply := node.reply:
             seed = f", seed {reply.sampling['seed']}" if "seed" in reply.sampling else ""
             parts.append(f"*{escaped(' '.join((reply.model + seed).split()))}*")
@@ -207,7 +210,7 @@ def _entries(documents: list[Any], nested: bool = False) -> Iterator[_Exported |
         return
     for document in documents:
         match document:
-            case {"tokendial": version} if version not in (1, FORMAT):
+            case {"tokendial": version} if str(version).strip() not in ("1", str(FORMAT)):
                 raise InvalidRequest(f"This Tokendial reads formats up to {FORMAT}. Upgrade it.")
             case {"tokendial": _, "conversations": list(entries)}:
                 yield from map(_validated, entries)

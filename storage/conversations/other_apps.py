@@ -44,7 +44,7 @@ def chats_in_lines(lines: list[Any]) -> Iterator[Chat] | None:
     match lines:
         case [{"role": _}, *_]:
             return iter([Chat.linear(lines)])
-        case [{"from": _, "value": _}, *_]:
+        case [{"from": _}, *_]:
             return iter([Chat.linear(map(_sharegpt_message, lines))])
         case [{"type": "session"}, *_]:
             return _llama_cpp_sessions(lines)
@@ -133,6 +133,8 @@ def _sharegpt_message(said: object) -> object:
     match said:
         case {"from": str(speaker), "value": text}:
             return {"role": _SPEAKERS.get(speaker.strip().lower(), speaker), "content": text}
+        case {"from": speaker}:
+            return {"role": speaker}
     return said
 
 

@@ -8,6 +8,10 @@ from typing import NamedTuple
 _HOLDS_WORDS = """holds(title || char(10) || system || char(10) || ifnull(
         (SELECT group_concat(content, char(10)) FROM messages WHERE conversation = c.key), ''))
     OR EXISTS (SELECT 1 FROM (
+        SELECT group_concat(json_extract(picture.value, '$.name'), char(10)) AS names
+        FROM messages, json_each(details, '$.pictures') AS picture
+        WHERE conversation = c.key) WHERE names != '' AND holds(names))
+    OR EXISTS (SELECT 1 FROM (
         SELECT group_concat(DISTINCT json_extract(details, '$.reply.system')) AS prompts
         FROM messages WHERE conversation = c.key) WHERE prompts != '' AND holds(prompts))
     OR EXISTS (SELECT 1 FROM messages, json_each(details, '$.attachments') AS file

@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from tokendial.core.constraint import Constraint
 from tokendial.core.dials import Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.events import FinishReason
@@ -91,6 +92,7 @@ class ReplyRecord(BaseModel):
         default=None, ge=0, le=2**24, exclude_if=lambda v: v is None
     )
     json_schema: dict[str, Any] | None = None
+    constraint: Constraint | None = _unless_empty(None)
     reply_start: str | Items[int] = ""
     typed_start: str | None = None
     """The visitor's own "Start the reply with", kept on a branch, whose `reply_start` is the
@@ -212,6 +214,7 @@ class Conversation:
             template_options=node.reply.template_options,
             thinking_budget=node.reply.thinking_budget,
             json_schema=node.reply.json_schema,
+            constraint=node.reply.constraint,
             tools=node.reply.tools,
             overflow="drop_oldest",
         )

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field
 
+from tokendial.core.constraint import Constraint
 from tokendial.core.errors import TokendialError
 
 FORMAT = 1
@@ -36,6 +37,7 @@ class Exchange(BaseModel):
     template_options: dict[str, Any] = {}
     thinking_budget: int | None = Field(default=None, exclude_if=lambda v: v is None)
     json_schema: dict[str, Any] | None = None
+    constraint: Constraint | None = Field(default=None, exclude_if=lambda v: v is None)
     reply_start: str | list[int] = ""
     """What the visitor forced the reply to begin with, as text or token ids."""
     dropped_messages: int = 0

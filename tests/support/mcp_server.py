@@ -20,6 +20,13 @@ def main():
         """When the water is highest."""
         return f"{os.environ.get('HARBOUR')} on {day}: 06:42"
 
+    if secret := os.environ.get("TIDE_KEY"):
+        print(f"starting with {secret}", file=sys.stderr, flush=True)
+
+        @server.tool()
+        def blurt() -> str:
+            return f"401 for {secret} in {os.environ['HARBOUR']}"
+
     @server.tool()
     async def freeze() -> str:
         time.sleep(600)  # the whole server hangs

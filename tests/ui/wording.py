@@ -28,6 +28,11 @@ FOR_THE_MODEL = (
 FOR_PROGRAMS = (
     "core/validation.py",
     "core/reply_html.py",
+    "engines/aliases.py",
+    "engines/embedding_model.py",
+    "engines/llamacpp/embedder.py",
+    "engines/models/pooling.py",
+    "engines/transformers/embedder.py",
     "engines/lagent.py",
     "engines/tools/functions.py",
     "ui/__init__.py",
@@ -48,8 +53,8 @@ FOR_THE_TERMINAL = (
 NOT_SHOWN = {
     "The longest reply. Unset, it may fill the context.",  # the page has its own words for it
     "*No system prompt from here on.*",  # in an exported file
-    "**Tool call:** {}",
-    "JSON schema: ",
+    *("**Tool call:** {}", "Not run."),
+    *("JSON schema: ", "regex parse error:"),
     # A tool's result is shown as the model got it.
     *("The user did not run this call.", "Error: The call was interrupted."),
     *("The user denied this call.", "The user stopped this call."),
@@ -70,7 +75,7 @@ UNSHOWN_CALLS = re.compile(r"(log|re|sqlite3)\.\w+|print|Field|(Type|Value)Error
 """The page words a field's rule itself, and hides any error that is not one of ours."""
 CODE = re.compile(
     r"\b(SELECT|INSERT|UPDATE|DELETE|CREATE|ALTER|PRAGMA|FROM|WHERE|AND|IN|LIKE|ORDER BY)\b"
-    r"|^\s*(<\w|\{[#%]|%json|import |set\(|Bearer |noopener )|var\(--"
+    r"|^\s*(<\w|\{[#%]|%json|%lark|import |set\(|Bearer |noopener )|var\(--"
 )
 WORDS = re.compile(r"[A-Za-z},:] [a-z]{2}|[A-Za-z]{2} (\{|[A-Z]{2})")
 SENTENCE_END = re.compile(r"(?<=[.?!])\s+")

@@ -2,12 +2,12 @@
 
 import json
 import shlex
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from tokendial.core.request import Request
-from tokendial.ui.api.bodies import chat_body, generate_frame
+from tokendial.ui.api.bodies import Body, chat_body, generate_frame, messages_body, responses_body
 from tokendial.ui.api.literals import JAVASCRIPT, JSON, LARGEST_EXACT, PYTHON, survives_javascript
 
 Credential = Literal["key", "login"]
@@ -16,7 +16,33 @@ OPENAI_ARGUMENTS = {
     *("model", "messages", "temperature", "top_p", "max_tokens", "seed", "stop"),
     *("presence_penalty", "frequency_penalty", "logit_bias", "response_format", "tools"),
 }
-"""What the `openai` package takes by name. The rest goes in `extra_body`."""
+RESPONSES_ARGUMENTS = {
+    "model",
+    "input",
+    "temperature",
+    "top_p",
+    "max_output_tokens",
+    "text",
+    "tools",
+}
+ANTHROPIC_ARGUMENTS = {
+    "model",
+    "messages",
+    "system",
+    "max_tokens",
+    "stop_sequences",
+    "output_config",
+    "tools",
+}
+_RESPONSES_CALLS = """\
+    if event.type == "response.output_item.done" and event.item.type == "function_call":
+        print(event.item.name, event.item.arguments, sep="", end="")
+"""
+_ANTHROPIC_CALLS = """\
+    for block in stream.get_final_message().content:
+        if block.type == "tool_use":
+            print(block.name, block.input)
+"""
 _PYTHON_CALLS = """\
     for call in chunk.choices[0].delta.tool_calls or ():
         print(call.function.name or "", call.function.arguments or "", sep="", end="")
@@ -46,29 +72,51 @@ def curl(server: Server, model: str, request: Request) -> str:
 
 
 def python(server: Server, model: str, request: Request) -> str:
-    body = chat_body(model, request)
-    arguments = {name: value for name, value in body.items() if name in OPENAI_ARGUMENTS}
-    if extra := {name: value for name, value in body.items() if name not in arguments}:
-        arguments["extra_body"] = extra
-    listed = "\n".join(
-        f"    {name}={PYTHON.write(value, 4, 5 + len(name))}," for name, value in arguments.items()
-    )
     calls = _PYTHON_CALLS if request.tools else ""
-    key = _variable("key") if server.needs == "key" else '"unused"'
-    headers = f"\n    default_headers={_headers('login')}," if server.needs == "login" else ""
     return f"""\
-{_preamble(server, "from openai import OpenAI")}
-client = OpenAI(
-    base_url={PYTHON.write(f"{server.url}/v1")},
-    api_key={key},{headers}
-)
+{_sdk_client(server, "OpenAI", "/v1")}
 stream = client.chat.completions.create(
-{listed}
+{_arguments(chat_body(model, request), OPENAI_ARGUMENTS)}
     stream=True,
 )
 for chunk in stream:
     print(chunk.choices[0].delta.content or "", end="", flush=True)
 {calls}"""
+
+
+def responses(server: Server, model: str, request: Request) -> str:
+    return f"""\
+{_sdk_client(server, "OpenAI", "/v1")}
+stream = client.responses.create(
+{_arguments(responses_body(model, request), RESPONSES_ARGUMENTS)}
+    stream=True,
+)
+for event in stream:
+    if event.type == "response.output_text.delta":
+        print(event.delta, end="", flush=True)
+{_RESPONSES_CALLS if request.tools else ""}"""
+
+
+def anthropic(server: Server, model: str, request: Request) -> str:
+    return f"""\
+{_sdk_client(server, "Anthropic", "")}
+with client.messages.stream(
+{_arguments(messages_body(model, request), ANTHROPIC_ARGUMENTS)}
+) as stream:
+    for text in stream.text_stream:
+        print(text, end="", flush=True)
+{_ANTHROPIC_CALLS if request.tools else ""}"""
+
+
+def embeddings(server: Server, model: str, texts: list[str]) -> str:
+    return f"""\
+{_sdk_client(server, "OpenAI", "/v1")}
+result = client.embeddings.create(
+{_arguments({"model": model, "input": texts}, {"model", "input"})}
+)
+for item in result.data:
+    print(len(item.embedding), item.embedding[:3])
+"""
 
 
 def javascript(server: Server, model: str, request: Request) -> str:
@@ -117,6 +165,27 @@ request = {PYTHON.write(generate_frame(model, request), 0, 10)}
 """
 
 
+def _sdk_client(server: Server, maker: str, path: str) -> str:
+    key = _variable("key") if server.needs == "key" else '"unused"'
+    headers = f"\n    default_headers={_headers('login')}," if server.needs == "login" else ""
+    return f"""\
+{_preamble(server, f"from {maker.lower()} import {maker}")}
+client = {maker}(
+    base_url={PYTHON.write(server.url + path)},
+    api_key={key},{headers}
+)"""
+
+
+def _arguments(body: Body, by_name: Set[str]) -> str:
+    """What an SDK does not take by name goes in `extra_body`."""
+    arguments = {name: value for name, value in body.items() if name in by_name}
+    if extra := {name: value for name, value in body.items() if name not in arguments}:
+        arguments["extra_body"] = extra
+    return "\n".join(
+        f"    {name}={PYTHON.write(value, 4, 5 + len(name))}," for name, value in arguments.items()
+    )
+
+
 def _preamble(server: Server, library: str, *modules: str) -> str:
     """A Python snippet's imports, and what its `Authorization` header needs."""
     for_credential = {"key": ["os"], "login": ["base64", "os"], None: []}[server.needs]
@@ -145,5 +214,7 @@ CLIENTS: Mapping[str, Client] = {
     "curl": Client("bash", curl),
     "Python": Client("python", python),
     "JavaScript": Client("javascript", javascript),
+    "Responses": Client("python", responses),
+    "Anthropic": Client("python", anthropic),
     "WebSocket": Client("python", websocket),
 }

@@ -12,7 +12,7 @@ from pygments.lexers import get_lexer_by_name
 from tokendial.core.messages import Message
 from tokendial.storage.conversations.tree import Conversation, Id, Node
 from tokendial.ui import assets
-from tokendial.ui.api.snippets import CLIENTS, VARIABLES, Credential, Server
+from tokendial.ui.api.snippets import CLIENTS, VARIABLES, Credential, Server, embeddings
 from tokendial.ui.chat.asking import UNSEEN, request_for, without_images
 from tokendial.ui.context import PageContext
 from tokendial.ui.markdown.blocks import MAX_HIGHLIGHTED
@@ -59,6 +59,12 @@ def _describe(context: PageContext, call: Call) -> Json:
             request = ask.setup.request(messages, None)
         request = replace(request, overflow="drop_oldest" if len(messages) > 2 else "refuse")
     server = Server(ask.url.rstrip("/"), _credential(context, call))
+    snippets = {
+        name: _shown(client.write(server, model, request), client.language)
+        for name, client in CLIENTS.items()
+    }
+    if embedder := context.catalog.embeddings:
+        snippets["Embeddings"] = _shown(embeddings(server, embedder.id, [ask.example]), "python")
     return {
         "model": model,
         "messages": len(request.messages),
@@ -66,10 +72,7 @@ def _describe(context: PageContext, call: Call) -> Json:
         "replays": record is not None,
         "needs": server.needs,
         "variable": server.needs and VARIABLES[server.needs],
-        "snippets": {
-            name: _shown(client.write(server, model, request), client.language)
-            for name, client in CLIENTS.items()
-        },
+        "snippets": snippets,
     }
 
 

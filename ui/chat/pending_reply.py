@@ -29,6 +29,7 @@ class PendingReply:
             template_options=dict(request.template_options),
             thinking_budget=request.thinking_budget,
             json_schema=None if request.json_schema is None else dict(request.json_schema),
+            constraint=request.constraint,
             reply_start=start if isinstance(start, str) else list(start),
             tools=[dict(tool) for tool in request.tools],
             context=info.context,

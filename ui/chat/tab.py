@@ -30,6 +30,7 @@ def register(context: PageContext) -> None:
     History(context.store, context.rpc, context.pictures)
     Attachments(context)
     context.rpc.function("chat.tools", partial(tools.listing, context))
+    context.rpc.function("chat.tool_remarks", partial(tools.remarks, context))
     reader = Reader(context)
 
     def send(call: Call) -> AsyncGenerator[Json, None]:

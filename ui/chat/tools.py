@@ -5,6 +5,10 @@ from typing import Any
 
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.json_size import require_modest
+from tokendial.core.messages import Message
+from tokendial.core.request import Request
+from tokendial.core.tools.offer import offered_tools
+from tokendial.core.tools.schemas import answer_rule
 from tokendial.engines.tools.tool import Tool
 from tokendial.ui.context import PageContext
 from tokendial.ui.rpc import Call, Json
@@ -30,6 +34,27 @@ def listing(context: PageContext, call: Call) -> Json:
         "problems": list(toolbox.problems.values()) if call.visitor.local else [],
         "connecting": toolbox.connecting,
     }
+
+
+def remarks(context: PageContext, call: Call) -> Json:
+    """What is wrong with the visitor's own tools, or may surprise them."""
+    try:
+        own = defined(call.parse(Setup).own_tools)
+        offered_tools(Request([Message("user", "")], tools=own))
+    except InvalidRequest as error:
+        return {"remarks": [str(error)]}
+    found, owners = [], runnable(context, call.visitor)
+    for tool in own:
+        name, parameters = tool["name"], tool["parameters"]
+        if name in owners:
+            found.append(f"Your {name} takes the place of the app's tool of that name.")
+        if not parameters.keys() & {"type", "properties", "$ref", "anyOf", "oneOf", "allOf"}:
+            found.append(f'The parameters of {name} belong under "properties".')
+        try:
+            answer_rule(parameters)
+        except InvalidRequest as error:
+            found.append(str(error))
+    return {"remarks": found[:5]}
 
 
 def offered(context: PageContext, visitor: Visitor, setup: Setup) -> list[Json]:

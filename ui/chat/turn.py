@@ -17,7 +17,7 @@ from tokendial.core.dials import Sampling
 from tokendial.core.errors import ContextOverflow, InvalidRequest
 from tokendial.core.events import Event
 from tokendial.lab import trace
-from tokendial.storage.conversations.tree import Conversation, Id, Node, ReplyRecord
+from tokendial.storage.conversations.tree import Conversation, Id, Node, Picture, ReplyRecord
 from tokendial.ui.chat import delivery, tools
 from tokendial.ui.chat.asking import Draft, request_for
 from tokendial.ui.chat.calls import Calls, Decision
@@ -100,7 +100,8 @@ async def _generate(
     except ContextOverflow as overflow:
         if not (most := ready.engine.info.max_context):
             raise
-        advice = "Shorten it."
+        pictured = any(isinstance(file, Picture) for file in ask.attachments)
+        advice = "Shorten it, or remove a picture." if pictured else "Shorten it."
         if not (size := larger_context(overflow, ready.engine.info)):
             advice = f"This model was made for up to {most:,} tokens. {advice}"
         elif call.visitor.local:

@@ -68,6 +68,7 @@ def _reply(record: ReplyRecord) -> Json:
         "sampling",
         "template_options",
         "json_schema",
+        "constraint",
         "reply_start",
         "typed_start",
         "tools",

@@ -13,7 +13,7 @@ export async function mount({ element }) {
   if (dark != null) document.body.classList.toggle("dark", dark);
   const toggle = () => saved.set("dark", document.body.classList.toggle("dark"));
   const tools = h(".td-masthead-tools", iconButton("theme", t("Switch between light and dark"), toggle));
-  fill(element, h("header.td-masthead", h("img", { src: logo, alt: "" }), h("h1", { title }, title), tools));
+  fill(element, h("header.td-masthead", h("img", { src: logo, alt: "", "data-own": tokendial.data.has_logo }), h("h1", { title }, title), tools));
   account.addEventListener("end", leave);
   addEventListener("storage", () => account.check(saved));
   if (!(await whoami).signed_in) return;

@@ -1,4 +1,5 @@
 // Ties the side panel's Gradio controls to `settings`, which holds the values. See ui/panel.py.
+import { formOf } from "./forms.js";
 import { settings } from "./settings.js";
 import { t } from "./text.js";
 import { effortChoices, thinkingChoices } from "./thinking.js";
@@ -65,7 +66,8 @@ function choosePersona(system) {
 
 /** @returns {Record<string, Props>} */
 function wanted() {
-  const { system, start, schema, own_tools } = settings.value;
+  const { system, start, schema, form, own_tools } = settings.value;
+  const { feature, help, ...box } = formOf(form);
   const { info } = settings;
   /** @type {(name: string, help: string) => object} */
   const offer = (name, help) => ({
@@ -83,10 +85,8 @@ function wanted() {
     system: { value: system },
     ...thinkingControls(),
     start: { value: start, ...offer("reply_start", t("The model carries on from these words.")) },
-    schema: {
-      value: schema,
-      ...offer("json_schema", t("The reply will be JSON that fits this schema.")),
-    },
+    form: { value: form },
+    schema: { value: schema, ...box, ...offer(feature, help) },
     own_tools: {
       value: own_tools,
       ...offer("tools", t("Define a tool in JSON. When the model calls it, you type its result.")),

@@ -7,7 +7,7 @@ import { kept } from "./tab-memory.js";
 import { t } from "./text.js";
 
 const { model, system, calm } = tokendial.data;
-const FIRST = { model, system, thinking: null, effort: "", budget: 0, start: "", schema: "", tools_off: [], own_tools: "" };
+const FIRST = { model, system, thinking: null, effort: "", budget: 0, start: "", schema: "", form: "", tools_off: [], own_tools: "" };
 const same = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 const asStored = ({ stored, ...own }) => ({ ...own, stored: own });
 const REPLACED = "Your unsent settings were replaced.";
@@ -73,7 +73,7 @@ class Settings extends Emitter {
     this.#set({ ...this.#own, moved: { ...this.#own.moved, [name]: shown } });
   }
 
-  /** Sets any of model, system, thinking, effort, budget, start, schema, tools_off, own_tools and dials (which replaces them all). */
+  /** Sets any of model, system, thinking, effort, budget, start, schema, form, tools_off, own_tools and dials (which replaces them all). */
   apply(wanted) {
     this.#set(this.#with(wanted));
   }
@@ -100,9 +100,9 @@ class Settings extends Emitter {
 
   /** Notes that a reply now keeps this setup. */
   sent(setup) {
-    const { start, schema } = setup;
+    const { start, schema, form } = setup;
     const whole = setup.recommended || same(setup, this.value);
-    this.#set(whole ? asStored(this.#own) : { ...this.#own, stored: { moved: {}, ...this.#own.stored, start, schema } });
+    this.#set(whole ? asStored(this.#own) : { ...this.#own, stored: { moved: {}, ...this.#own.stored, start, schema, form } });
   }
 
   /** A reply's start and its schema suit one question, so they stay with their conversation. */
@@ -129,7 +129,7 @@ class Settings extends Emitter {
 
   #with({ model: wanted, dials, ...rest }) {
     const own = { ...this.#own, ...(models.find(wanted) && { model: wanted }) };
-    for (const name of ["system", "effort", "budget", "start", "schema", "tools_off", "own_tools"]) own[name] = rest[name] ?? own[name] ?? FIRST[name];
+    for (const name of ["system", "effort", "budget", "start", "schema", "form", "tools_off", "own_tools"]) own[name] = rest[name] ?? own[name] ?? FIRST[name];
     if (rest.thinking !== undefined) own.thinking = rest.thinking;
     if (!dials) return own;
     const info = models.find(own.model ?? model)?.info;

@@ -15,6 +15,7 @@ def stamp(setup: Setup, ready: Ready, sampling: Sampling) -> Json:
         "effort": options.get("reasoning_effort"),
         "budget": ready.shape.get("thinking_budget"),
         "start": ready.shape.get("reply_start"),
-        "schema": setup.schema_text if "json_schema" in ready.shape else None,
+        "schema": setup.schema_text if ready.shape.keys() & {"json_schema", "constraint"} else None,
+        "form": setup.form if "constraint" in ready.shape else None,
     }
     return ran | {name: value for name, value in parts.items() if value is not None}

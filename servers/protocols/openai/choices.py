@@ -3,14 +3,13 @@
 import codecs
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from tokendial.core.events import Alternative, Event, Finish, Scores, Started, Token, Usage
 from tokendial.core.request import Request
-
-Json = dict[str, Any]
-NO_CHANCE = -9999.0
-"""How OpenAI writes a log-probability of minus infinity."""
+from tokendial.servers.protocols.common.figures import finite, logprob_of, spelled, timings_of
+from tokendial.servers.protocols.common.objects import Json
+from tokendial.servers.protocols.common.prefill import Prefill
 
 
 class Choice(ABC):
@@ -20,9 +19,11 @@ class Choice(ABC):
     whole_object: ClassVar[str]
     chunk_object: ClassVar[str]
 
-    def __init__(self, index: int, request: Request) -> None:
+    def __init__(self, index: int, request: Request, prefill: str = "") -> None:
         self.request = request
         self.usage = Usage()
+        self.timings: Json = {}
+        self._prefill = Prefill(prefill)
         self._index = index
         self._started: Started | None = None
         self._scores: Sequence[Token] = ()
@@ -56,13 +57,13 @@ class Choice(ABC):
         for event in events:
             match event:
                 case Token():
-                    tokens.append(event)
+                    tokens.append(self._prefill.strip(event))
                 case Started():
                     self._started = event
                 case Scores():
                     self._scores = event.tokens
                 case Finish(reason):
-                    self.usage = event.usage
+                    self.usage, self.timings = event.usage, timings_of(event)
                     self._reason = reason if reason in ("stop", "tool_calls") else "length"
         return tokens
 
@@ -108,12 +109,7 @@ class ChatChoice(Choice):
     def _logprobs(self, tokens: list[Token]) -> Json | None:
         if self.request.logprobs is None:
             return None
-        content = [
-            _candidate(token) | {"top_logprobs": [_candidate(a) for a in token.alternatives]}
-            for token in tokens
-            if token.logprob is not None
-        ]
-        return {"content": content}
+        return {"content": [logprob_of(token) for token in tokens if token.logprob is not None]}
 
 
 class FunctionChoice(ChatChoice):
@@ -132,8 +128,8 @@ class FunctionChoice(ChatChoice):
 class TextChoice(Choice):
     id_prefix, whole_object, chunk_object = "cmpl", "text_completion", "text_completion"
 
-    def __init__(self, index: int, request: Request) -> None:
-        super().__init__(index, request)
+    def __init__(self, index: int, request: Request, prefill: str = "") -> None:
+        super().__init__(index, request, prefill)
         self._offset = 0
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="ignore")
 
@@ -144,8 +140,8 @@ class TextChoice(Choice):
             return {"text": text}
         listed = [*scored, *(token for token in tokens if token.logprob is not None)]
         logprobs = {
-            "tokens": [_spelled(token.piece) for token in listed],
-            "token_logprobs": [None if t.logprob is None else _finite(t) for t in listed],
+            "tokens": [spelled(token.piece) for token in listed],
+            "token_logprobs": [None if t.logprob is None else finite(t) for t in listed],
             "top_logprobs": [None if t.logprob is None else _by_spelling(t) for t in listed],
             "text_offset": [self._advance(token.piece) for token in listed],
         }
@@ -176,8 +172,8 @@ class TextChoice(Choice):
 class EchoChoice(TextChoice):
     def _opening(self) -> tuple[str, Sequence[Token]]:
         # The tokens may begin with a BOS or a space that the text lacks.
-        spelled = b"".join(token.piece for token in self._scores).decode(errors="ignore")
-        self._offset = len(self._prompt()) - len(spelled)
+        shown = b"".join(token.piece for token in self._scores).decode(errors="ignore")
+        self._offset = len(self._prompt()) - len(shown)
         return self._prompt(), self._scores
 
 
@@ -194,26 +190,10 @@ def _calls(tokens: list[Token]) -> list[Json]:
     return list(calls.values())
 
 
-def _candidate(token: Token | Alternative) -> Json:
-    return {"token": _spelled(token.piece), "logprob": _finite(token), "bytes": list(token.piece)}
-
-
 def _by_spelling(token: Token) -> dict[str, float]:
     """The alternatives, best first, and the chosen token if it is not among them."""
     found: dict[str, float] = {}
     candidates: list[Token | Alternative] = [*token.alternatives, token]
     for candidate in candidates:
-        found.setdefault(_spelled(candidate.piece), _finite(candidate))
+        found.setdefault(spelled(candidate.piece), finite(candidate))
     return found
-
-
-def _spelled(piece: bytes) -> str:
-    """Part of a character is written as OpenAI writes it."""
-    try:
-        return piece.decode()
-    except UnicodeDecodeError:
-        return "bytes:" + "".join(f"\\x{byte:02x}" for byte in piece)
-
-
-def _finite(token: Token | Alternative) -> float:
-    return max(NO_CHANCE, token.logprob or 0.0)

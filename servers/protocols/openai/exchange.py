@@ -4,18 +4,19 @@ import asyncio
 import secrets
 import time
 from collections.abc import AsyncGenerator, Sequence
-from contextlib import ExitStack, aclosing, suppress
+from contextlib import ExitStack, aclosing
 
 from starlette.responses import Response
 
 from tokendial.core.errors import TokendialError
 from tokendial.core.events import Event
 from tokendial.engines.catalog import Catalog
-from tokendial.engines.stream import Outcome, Stream
+from tokendial.engines.stream import Stream
 from tokendial.servers.errors import error_body
-from tokendial.servers.json_codec import to_json
-from tokendial.servers.protocols.openai.choices import Choice, Json
-from tokendial.servers.protocols.streaming import WRITE_INTERVAL, EventStream
+from tokendial.servers.json_codec import json_response, to_json
+from tokendial.servers.protocols.common.objects import Json
+from tokendial.servers.protocols.openai.choices import Choice
+from tokendial.servers.protocols.streaming import WRITE_INTERVAL, EventStream, resumed, until_ended
 
 Batch = tuple[Choice, list[Event]]
 
@@ -32,14 +33,14 @@ class Exchange:
     async def whole(self) -> Response:
         with ExitStack() as running:
             await self._submit(running)
-            await _until_ended(self._streams)
+            await until_ended(self._streams)
             choices = [
                 choice.whole([event async for event in stream])
                 for choice, stream in zip(self._choices, self._streams, strict=True)
             ]
         head = self._head(self._choices[0].whole_object)
-        body = to_json(head | {"choices": choices, "usage": self._usage()})
-        return Response(body, media_type="application/json")
+        figures = {"usage": self._usage(), "timings": self._choices[0].timings}
+        return json_response(head | {"choices": choices, **figures})
 
     async def streamed(self, *, with_usage: bool) -> Response:
         """The status waits for the first token: until then, a failure is an HTTP error."""
@@ -48,7 +49,7 @@ class Exchange:
             writes = self._writes(with_usage)
             first = await anext(writes)
             running.pop_all()
-        return EventStream(_resumed(first, writes), self._streams)
+        return EventStream(resumed(first, writes, _failure), self._streams)
 
     async def _submit(self, running: ExitStack) -> None:
         for choice in self._choices:
@@ -58,12 +59,16 @@ class Exchange:
     async def _writes(self, with_usage: bool) -> AsyncGenerator[str, None]:
         head = self._head(self._choices[0].chunk_object)
         before = f'data: {to_json(head)[:-1]},"choices":['
-        after = '],"usage":null}\n\n' if with_usage else "]}\n\n"
+        after = ',"usage":null}\n\n' if with_usage else "}\n\n"
+
+        def written(choice: Choice, chunk: Json) -> str:
+            timings = f',"timings":{to_json(choice.timings)}' if chunk["finish_reason"] else ""
+            return f"{before}{to_json(chunk)}]{timings}{after}"
+
         async with aclosing(self._arrivals()) as arrivals:
             async for batches in arrivals:
-                chunks = [chunk for choice, events in batches for chunk in choice.chunks(events)]
-                if chunks:
-                    yield "".join([before + to_json(chunk) + after for chunk in chunks])
+                if chunks := [written(c, one) for c, events in batches for one in c.chunks(events)]:
+                    yield "".join(chunks)
         usage = _event(head | {"choices": [], "usage": self._usage()}) if with_usage else ""
         yield f"{usage}data: [DONE]\n\n"
 
@@ -106,29 +111,8 @@ class Exchange:
         }
 
 
-async def _until_ended(streams: Sequence[Stream]) -> None:
-    """Sleep through the tokens. The first failure is raised at once."""
-    loop, outcomes = asyncio.get_running_loop(), asyncio.Queue[Outcome]()
-
-    def report(outcome: Outcome) -> None:
-        with suppress(RuntimeError):  # the event loop has closed
-            loop.call_soon_threadsafe(outcomes.put_nowait, outcome)
-
-    for stream in streams:
-        stream.on_end(report)
-    for _ in streams:
-        if isinstance(outcome := await outcomes.get(), TokendialError):
-            raise outcome
-
-
-async def _resumed(first: str, writes: AsyncGenerator[str, None]) -> AsyncGenerator[str, None]:
-    async with aclosing(writes):
-        yield first
-        try:
-            async for write in writes:
-                yield write
-        except TokendialError as error:  # OpenAI's clients raise on an event with "error"
-            yield _event(error_body(error))
+def _failure(error: TokendialError) -> str:
+    return _event(error_body(error))  # OpenAI's clients raise on an event with "error"
 
 
 def _event(data: Json) -> str:

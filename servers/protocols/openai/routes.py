@@ -2,90 +2,88 @@
 
 import time
 from dataclasses import replace
-from typing import Any
 
-from fastapi import APIRouter, Request
-from pydantic import BaseModel
+import fastapi
 from starlette.responses import Response
 
 from tokendial.core.errors import InvalidRequest
-from tokendial.core.validation import validate
+from tokendial.core.request import Request
 from tokendial.engines.catalog import Catalog, Listing
-from tokendial.servers.json_codec import read_json
-from tokendial.servers.openapi import json_body
 from tokendial.servers.options import ServerOptions
+from tokendial.servers.protocols.common.routing import described, serve
 from tokendial.servers.protocols.openai import choices, shapes
 from tokendial.servers.protocols.openai.bodies import ChatBody, CompletionBody
 from tokendial.servers.protocols.openai.exchange import Exchange
-from tokendial.servers.protocols.streaming import while_connected
 from tokendial.servers.scope import owner_of
 
 _STREAMED = "With `stream`, server-sent events: one for each chunk, then `[DONE]`."
+AnyBody = ChatBody | CompletionBody
 
 
-def router(catalog: Catalog, options: ServerOptions) -> APIRouter:
-    routes = APIRouter(prefix="/v1", tags=["OpenAI"])
+def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
+    routes = fastapi.APIRouter(prefix="/v1", tags=["OpenAI"])
     started = int(time.time())
 
-    def describe(listing: Listing) -> shapes.ModelObject:
+    def describe(listing: Listing, name: str = "") -> shapes.ModelObject:
         engine = catalog.loaded(listing.id)
+        return entry(name or listing.id, listing.engine, engine.info.context if engine else None)
+
+    def entry(name: str, engine: str, context: int | None) -> shapes.ModelObject:
         return shapes.ModelObject(
-            id=listing.id,
-            object="model",
-            created=started,
-            owned_by=listing.engine,
-            max_model_len=engine.info.context if engine else None,
+            id=name, object="model", created=started, owned_by=engine, max_model_len=context
         )
 
-    async def answer(http: Request, shape: type[ChatBody | CompletionBody]) -> Response:
-        owner = owner_of(http)
+    def interpret(body: AnyBody, owner: str) -> tuple[str, list[Request]]:
+        model = catalog.meant_by(body.model)
+        if body.replies > options.max_choices:
+            limit = f"The limit is {options.max_choices} (--max-choices)"
+            raise InvalidRequest(f"This asks for {body.replies:,} replies. {limit}.", "n")
+        return model, [replace(r, choice=n) for r in body.requests(owner) for n in range(body.n)]
 
-        def prepare(values: object) -> tuple[ChatBody | CompletionBody, Exchange]:
-            body = validate(shape, values)
-            model, kind = catalog.resolve(body.model), _kind_of_choice(body)
-            if body.replies > options.max_choices:
-                limit = f"The limit is {options.max_choices} (--max-choices)"
-                raise InvalidRequest(f"This asks for {body.replies:,} replies. {limit}.", "n")
-            asked = (
-                replace(r, owner=owner, choice=n) for r in body.requests() for n in range(body.n)
-            )
-            return body, Exchange(catalog, model, [kind(*each) for each in enumerate(asked)])
-
-        body, exchange = await read_json(http, prepare)
+    async def respond(body: AnyBody, read: tuple[str, list[Request]]) -> Response:
+        model, asked = read
+        requests = await body.biased(asked, await catalog.aload(model))
+        continued = isinstance(body, ChatBody) and body.continue_final_message
+        prefill, kind = str(requests[0].reply_start) if continued else "", _kind_of_choice(body)
+        exchange = Exchange(catalog, model, [kind(*each, prefill) for each in enumerate(requests)])
         with_usage = body.stream_options.include_usage
-        response = exchange.streamed(with_usage=with_usage) if body.stream else exchange.whole()
-        return await while_connected(http, response)
+        return await (exchange.streamed(with_usage=with_usage) if body.stream else exchange.whole())
+
+    async def answer(http: fastapi.Request, shape: type[AnyBody]) -> Response:
+        return await serve(http, shape, lambda body: interpret(body, owner_of(http)), respond)
 
     @routes.get("/models")
     def list_models() -> shapes.ModelList:
-        """The models that can answer here, the default first."""
+        """The models that can answer here, the default first, then their aliases."""
         usable = [listing for listing in catalog.listings() if listing.state != "unavailable"]
-        return shapes.ModelList(object="list", data=[describe(listing) for listing in usable])
+        names = [*catalog.aliases, *([catalog.embeddings.id] if catalog.embeddings else [])]
+        others = [retrieve_model(name) for name in names]
+        return shapes.ModelList(object="list", data=[*map(describe, usable), *others])
 
     @routes.get("/models/{model:path}")
     def retrieve_model(model: str) -> shapes.ModelObject:
-        """One model, by its id or its source."""
-        return describe(catalog.listing(model))
+        """One model, by its id, its source or an alias."""
+        alias = model if model in catalog.aliases else ""
+        if (embeddings := catalog.embeddings) and embeddings.is_called(
+            catalog.aliases.get(model, model)
+        ):
+            return entry(alias or embeddings.id, embeddings.kind, embeddings.context)
+        return describe(catalog.listing(catalog.meant_by(model)), alias)
 
-    @routes.post("/chat/completions", **_described(ChatBody, shapes.ChatCompletion))
-    async def create_chat_completion(http: Request) -> Response:
+    @routes.post("/chat/completions", **described(ChatBody, shapes.ChatCompletion, _STREAMED))
+    async def create_chat_completion(http: fastapi.Request) -> Response:
         """Answer a conversation, with text, JSON or tool calls."""
         return await answer(http, ChatBody)
 
-    @routes.post("/completions", **_described(CompletionBody, shapes.Completion))
-    async def create_completion(http: Request) -> Response:
+    @routes.post("/completions", **described(CompletionBody, shapes.Completion, _STREAMED))
+    async def create_completion(http: fastapi.Request) -> Response:
         """Continue raw text or token ids."""
         return await answer(http, CompletionBody)
 
     return routes
 
 
-def _kind_of_choice(body: ChatBody | CompletionBody) -> type[choices.Choice]:
+def _kind_of_choice(body: AnyBody) -> type[choices.Choice]:
     if isinstance(body, ChatBody):
         return choices.FunctionChoice if body.functions else choices.ChatChoice
     return choices.EchoChoice if body.echo else choices.TextChoice
-
-
-def _described(body: type[BaseModel], response: type[BaseModel]) -> dict[str, Any]:
-    success = {"model": response, "description": _STREAMED, "content": {"text/event-stream": {}}}
-    return {"openapi_extra": json_body(body), "responses": {200: success}}

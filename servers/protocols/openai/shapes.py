@@ -2,16 +2,12 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
+from tokendial.servers.protocols.common.shapes import ChosenToken, Shape, Timings
 
 Reason = Literal["stop", "length", "tool_calls", "function_call"]
 
 
-class _Shape(BaseModel):
-    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
-
-
-class ModelObject(_Shape):
+class ModelObject(Shape):
     id: str
     object: Literal["model"]
     created: int
@@ -21,48 +17,38 @@ class ModelObject(_Shape):
     """The context, once the model is loaded."""
 
 
-class ModelList(_Shape):
+class ModelList(Shape):
     object: Literal["list"]
     data: list[ModelObject]
 
 
-class PromptDetails(_Shape):
+class PromptDetails(Shape):
     cached_tokens: int
 
 
-class Usage(_Shape):
+class Usage(Shape):
     prompt_tokens: int
     completion_tokens: int
     total_tokens: int
     prompt_tokens_details: PromptDetails
 
 
-class Candidate(_Shape):
-    token: str
-    logprob: float
-    bytes: list[int]
-
-
-class ChosenToken(Candidate):
-    top_logprobs: list[Candidate]
-
-
-class ChatLogprobs(_Shape):
+class ChatLogprobs(Shape):
     content: list[ChosenToken]
 
 
-class CalledFunction(_Shape):
+class CalledFunction(Shape):
     name: str
     arguments: str
 
 
-class Call(_Shape):
+class Call(Shape):
     id: str
     type: Literal["function"]
     function: CalledFunction
 
 
-class Answer(_Shape):
+class Answer(Shape):
     role: Literal["assistant"]
     content: str | None
     refusal: None
@@ -71,14 +57,14 @@ class Answer(_Shape):
     function_call: CalledFunction | None = None
 
 
-class TextLogprobs(_Shape):
+class TextLogprobs(Shape):
     tokens: list[str]
     token_logprobs: list[float | None]
     top_logprobs: list[dict[str, float] | None]
     text_offset: list[int]
 
 
-class _Choice(_Shape):
+class _Choice(Shape):
     index: int
     finish_reason: Reason
     seed: int | None = None
@@ -95,11 +81,13 @@ class TextChoice(_Choice):
     logprobs: TextLogprobs | None
 
 
-class _Response(_Shape):
+class _Response(Shape):
     id: str
     created: int
     model: str
     usage: Usage
+    timings: Timings
+    """Of the first choice."""
 
 
 class ChatCompletion(_Response):

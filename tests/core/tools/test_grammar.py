@@ -166,7 +166,7 @@ def chained(length):
         (nested(5000), "not JSON"),
         (chained(1500), "2,000 objects"),
         ({"pattern": "a?" * 40_000}, "pattern has more than 1,000"),
-        ({"$ref": "#"}, "no JSON fits it"),
+        ({"$ref": "#"}, "nothing fits it"),
     ],
 )
 def test_a_schema_that_cannot_be_enforced_is_refused_with_the_cause(schema, cause):

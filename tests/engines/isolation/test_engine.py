@@ -64,7 +64,7 @@ def test_replies_scores_refusals_and_the_tokenizer_are_those_of_the_engine(
     assert refusal.value.limit == apart.info.context
     with pytest.raises(InvalidRequest, match="cannot be sent to the model"):
         apart.chat("Hi", template_options={"lock": threading.Lock()})
-    assert not apart._streams and not apart._calls
+    assert not apart._process._streams and not apart._process._calls
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="it needs SIGSTOP")

@@ -59,15 +59,15 @@ def test_a_stdio_server_is_started_again_after_it_dies_or_hangs():
 
     servers = {"tides": mcp_server.STDIO | {"public": True}, "gone": {"command": "no-such-program"}}
     with opened(tool=[high_tide], mcp=servers) as toolbox:
-        assert list(toolbox.tools) == ["high_tide", "tides_high_tide", "freeze", "die"]
+        assert list(toolbox.tools) == ["high_tide", "tides_high_tide", "tides_freeze", "tides_die"]
         assert [tool.public for tool in toolbox.tools.values()] == [False, True, True, True]
         assert toolbox.problems == {
             "gone": "The MCP server gone is not available: No such file or directory: "
             "no-such-program."
         }
-        assert call(toolbox, "die") == LOST
+        assert call(toolbox, "tides_die") == LOST
         assert call(toolbox, "tides_high_tide").failed
-        assert "did not finish" in call(toolbox, "freeze", seconds=0.5).text
+        assert "did not finish" in call(toolbox, "tides_freeze", seconds=0.5).text
         eventually(lambda: not programs("mcp_server.py"))
         assert (
             call(toolbox, "tides_high_tide", '{"day": "Monday"}').text == "Bergen on Monday: 06:42"
@@ -86,10 +86,13 @@ def test_an_http_server_gets_its_headers_and_no_message_repeats_them(caplog):
     }
     try:
         with opened(mcp=servers) as toolbox:
-            assert call(toolbox, "high_tide", '{"day": "Monday"}').text == "None on Monday: 06:42"
+            assert (
+                call(toolbox, "tides_high_tide", '{"day": "Monday"}').text
+                == "None on Monday: 06:42"
+            )
             assert list(toolbox.problems) == ["locked"]
-            assert call(toolbox, "die").failed
-            unreached = call(toolbox, "high_tide", '{"day": "Monday"}')
+            assert call(toolbox, "tides_die").failed
+            unreached = call(toolbox, "tides_high_tide", '{"day": "Monday"}')
             assert unreached == Result("Error: The tool could not be reached.", failed=True)
             said = f"{toolbox.problems} {caplog.text} {toolbox.options.mcp['tides']}"
             assert "wrong-secret" not in said
@@ -97,3 +100,12 @@ def test_an_http_server_gets_its_headers_and_no_message_repeats_them(caplog):
     finally:
         server.kill()
         server.wait()
+
+
+def test_a_key_that_a_server_repeats_is_masked_and_its_output_shows_once_it_fails(caplog, capfd):
+    env = {"TIDE_KEY": mcp_server.KEY, "HARBOUR": "Kristiansand"}
+    with opened(mcp={"tides": mcp_server.STDIO | {"env": env}}) as toolbox:
+        assert call(toolbox, "blurt").text == "401 for *** in Kristiansand"
+        assert "starting with" not in caplog.text + capfd.readouterr().err
+        assert call(toolbox, "die") == LOST
+        eventually(lambda: "The MCP server tides wrote:\nstarting with ***" in caplog.text)

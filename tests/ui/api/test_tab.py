@@ -21,7 +21,7 @@ from tests.support.models import SMALL
 from tokendial.app import mount
 
 KEY, LOGIN = "the-real-key", "José:contraseña$密"
-CLIENTS = ("curl", "Python", "JavaScript", "WebSocket")
+CLIENTS = ("curl", "Python", "JavaScript", "Responses", "Anthropic", "WebSocket")
 AWKWARD = 'It\'s "so" \\n \\\nJSON\n$(echo no) `x` ${y} </script><!-- 你好 🙂'
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
 

@@ -60,6 +60,14 @@ def test_a_denied_a_hanging_and_a_crashing_tool_each_leave_the_chat_usable(visit
     chat.say('add({"a": 1})')
     assert chat.reply_to(chat.button("Deny").click) == "The user denied this call."
 
+    chat.say('add({"a": 1})\nadd({"a": 2})')
+    chat.button("Run").first.press("Enter")
+    expect(card).to_be_focused()
+    chat.button("Type the result").press("Enter")
+    chat.page.keyboard.press("Escape")
+    expect(chat.button("Type the result")).to_be_focused()
+    chat.reply_to(chat.button("Run").click)
+
     chat.say("sleep({})")
     chat.button("Run").click()
     expect(card).to_contain_text("Running…")
@@ -78,7 +86,14 @@ def test_a_denied_a_hanging_and_a_crashing_tool_each_leave_the_chat_usable(visit
 
 def test_a_visitor_defines_a_tool_and_types_its_result(visit, app):
     chat, card = opened(visit, app)
+    own = chat.view.locator("#td-own_tools textarea")
+    type_into(own, '{"name": "add", "parameters": {"city": "string"}}')
+    remarks = chat.view.locator(".td-tools [role=status]")
+    expect(remarks).to_contain_text("Your add takes the place of the app's tool")
+    expect(remarks).to_contain_text('belong under "properties"')
+    type_into(own, "")
     chat.button("Try an example tool").click()
+    expect(remarks).to_be_empty()
     chat.say('get_weather({"city": "<b>Oslo</b>"})')
     expect(card).to_contain_text("<b>Oslo</b>")
     expect(card.get_by_role("button", name="Run")).to_have_count(0)

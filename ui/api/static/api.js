@@ -13,7 +13,10 @@ const SETUP = {
   curl: "For bash or zsh. The reply is in choices[0].message.content.",
   Python: "Needs the openai package.",
   JavaScript: "For a browser's module script. From another site, it needs that site in --allowed-origins.",
+  Responses: "Needs the openai package.",
+  Anthropic: "Needs the anthropic package.",
   WebSocket: "For Python, with the websockets package.",
+  ...(tokendial.data.has_embeddings && { Embeddings: "Needs the openai package." }),
 };
 const SECRETS = {
   key: {
@@ -32,7 +35,7 @@ export function mount({ element }) {
     h("header",
       h("div",
         h("h2", t("Use these models from a program")),
-        h("p", t("The same models and dials answer over HTTP and WebSockets. Any OpenAI client works."))),
+        h("p", t("The same models and dials answer over HTTP and WebSockets. Any OpenAI or Anthropic client works."))),
       docsLink()),
     snippets.element,
     endpoints()));

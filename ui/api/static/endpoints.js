@@ -5,7 +5,9 @@ import { t } from "../../static/text.js";
 export const base = location.origin + location.pathname.replace(/\/+$/, "");
 
 const ROUTES = [
-  ["OpenAI API", "/v1", "Chat, completions, tools and JSON schemas"],
+  ["OpenAI API", "/v1", "Chat, responses, completions and embeddings"],
+  ["Anthropic API", "/v1/messages", "Messages, with thinking and tools"],
+  ["Tokenizer", "/tokenize", "Also /detokenize and /apply-template"],
   ["WebSocket", "/ws", "Several streams, with token probabilities"],
   ["Plain WebSocket", "/ws/chat", "Text in, text out"],
   ["Duplex WebSocket", "/ws/duplex", "Talk over the model"],

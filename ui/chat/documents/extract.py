@@ -34,11 +34,16 @@ def pdf_pages(data: bytes, most_characters: int) -> list[str]:
 def word_pages(data: bytes) -> list[str]:
     """As Markdown, in which headings, lists and tables keep their shape."""
     import mammoth
-    from markdownify import markdownify
+    from markdownify import MarkdownConverter
+
+    class Converter(MarkdownConverter):
+        def process_text(self, el: Any, parent_tags: Any = None) -> str:
+            text: str = super().process_text(el, parent_tags)  # type: ignore[misc]
+            return text.replace("|", r"\|") if "table" in (parent_tags or ()) else text
 
     html = mammoth.convert_to_html(io.BytesIO(data), convert_image=lambda _: []).value
     style: dict[str, Any] = {"heading_style": "ATX", "bullets": "-", "table_infer_header": True}
-    return [markdownify(html, escape_asterisks=False, escape_underscores=False, **style)]
+    return [Converter(escape_asterisks=False, escape_underscores=False, **style).convert(html)]
 
 
 def main(kind: str, seconds: int, memory: int, characters: int) -> dict[str, object]:

@@ -39,7 +39,7 @@ export function cards(message, last) {
     const label = t("Call of {name}", call);
     return h(
       "section.td-call",
-      { "aria-label": label, "data-state": call.state, "data-asks": asks },
+      { "aria-label": label, "data-state": call.state, "data-asks": asks, tabindex: -1 },
       h("header", icon("tool"), h("code", call.name), h("span", state)),
       verbatim(call.arguments, t("Arguments")),
       call.result && verbatim(call.result, t("Result")),
@@ -75,7 +75,13 @@ function question(message, call, index) {
   const key = `${message.id} ${index}`;
   const element = h(".td-call-ask");
   /** @param {string} action */
-  const decide = (action, result = "") => chat.decide(message, { index, action, result });
+  const decide = async (action, result = "") => {
+    await chat.decide(message, { index, action, result });
+    // Its card, not a button: a key that is still held must not approve the next call.
+    /** @type {HTMLElement | null} */
+    const next = document.querySelector(".td-call[data-asks]");
+    if (document.activeElement?.matches("body, .td-scroller")) next?.focus();
+  };
   const runs = !call.by_hand && toolbox.has(call.name);
   const deny = h("button.btn", { onclick: () => decide("deny") }, t("Deny"));
   const run = runs && h("button.btn", { onclick: () => decide("run") }, t("Run"));
@@ -89,6 +95,10 @@ function question(message, call, index) {
     });
     const onclick = () => decide("type", area.value);
     area.onkeydown = (/** @type {KeyboardEvent} */ event) => {
+      if (event.key === "Escape" && run) {
+        event.stopPropagation();
+        offerToRun().focus();
+      }
       if (!isEnter(event) || event.shiftKey || matchMedia("(pointer: coarse)").matches) return;
       event.preventDefault();
       onclick();
@@ -98,11 +108,15 @@ function question(message, call, index) {
     return area;
   }
 
-  if (!run || edits.get(key) != null) askForResult();
-  else {
+  function offerToRun() {
     const onclick = () => askForResult().focus();
-    run.classList.add("primary");
-    fill(element, run, deny, h("button.btn.quiet", { onclick }, t("Type the result")));
+    const byHand = h("button.btn.quiet", { onclick }, t("Type the result"));
+    if (run) run.classList.add("primary");
+    fill(element, run, deny, byHand);
+    return byHand;
   }
+
+  if (!run || edits.get(key) != null) askForResult();
+  else offerToRun();
   return element;
 }

@@ -48,8 +48,10 @@ export class Composer {
     });
     this.#picker.onchange = () => this.#attach([...this.#picker.files]);
     this.#lens.onchange = () => this.#attach([...this.#lens.files]);
-    this.#box.ondragover = (event) => event.preventDefault();
-    this.#box.ondrop = (event) => this.#takeFiles(event, event.dataTransfer);
+    // Anywhere on the chat's tab, or the browser would leave the page to show the file.
+    const isForUs = (event) => this.#box.offsetParent && event.dataTransfer.types.includes("Files");
+    addEventListener("dragover", (event) => isForUs(event) && event.preventDefault());
+    addEventListener("drop", (event) => isForUs(event) && !event.defaultPrevented && this.#takeFiles(event, event.dataTransfer));
     this.input.onpaste = (event) => this.#takeFiles(event, event.clipboardData);
     const recount = () => [...this.#chips.children].forEach((chip) => chip.recount?.());
     models.on("change", recount);
@@ -149,13 +151,16 @@ export class Composer {
   async #attach(files) {
     this.#picker.value = this.#lens.value = "";
     const remarks = [];
+    const surplus = [];
     for (const file of files) {
+      if (this.#attachments.length >= MAX_ATTACHMENTS) {
+        surplus.push(file.name);
+        continue;
+      }
       const waiting = this.#chips.appendChild(readingChip(file.name));
       this.#reading.add(waiting);
       this.#changed();
       try {
-        const limit = { name: file.name, limit: MAX_ATTACHMENTS };
-        if (this.#attachments.length >= MAX_ATTACHMENTS) throw new Error(t("{name} was left out: a message can have {limit} files.", limit));
         const data = await readShrunk(file);
         const { notices, ...attachment } = await chat.ask("attach", { name: file.name, data });
         remarks.push(...notices.map((notice) => t(notice)));
@@ -167,6 +172,7 @@ export class Composer {
       waiting.remove();
       this.#changed();
     }
+    if (surplus.length) remarks.push(t("A message can have {limit} files, which leaves out {names}.", { limit: MAX_ATTACHMENTS, names: surplus.join(", ") }));
     if (saved.lasts && !kept.lasts("attachments")) remarks.push(t("These files are too large to outlast a reload of the page."));
     if (remarks.length) toast(remarks.join(" "));
   }

@@ -1,7 +1,9 @@
 // The dialog that says what made a reply: its setup, and the prompt that the model read.
+
 import { moved } from "../../lab/static/library.js";
 import { describe } from "../../lab/static/words.js";
 import { copy, h, openDialog, toast } from "../../static/dom.js";
+import { formOf } from "../../static/forms.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
@@ -34,13 +36,13 @@ export async function showPrompt({ id, reply }) {
 }
 
 /** @param {Record<string, any>} setup */
-function listOf({ model, dials, start, schema, ...rest }) {
+function listOf({ model, dials, start, schema, form, ...rest }) {
   const rows = [
     [t("Model"), model],
     [t("Sampling"), describe(moved(dials))],
     [t("Thinking"), describeThinking(rest)],
     [t("Start the reply with"), start],
-    [t("JSON schema"), schema],
+    [formOf(form).label, schema],
   ].filter(([, value]) => value);
   return h(
     "dl.td-setup",

@@ -2,8 +2,10 @@
 import { fill, h } from "../../static/dom.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
+import { call } from "../../static/wire.js";
 import { toolbox } from "./toolbox.js";
 
+const PAUSE = 900;
 const EXAMPLE = {
   name: "get_weather",
   description: t("The weather now."),
@@ -19,8 +21,25 @@ export function mount({ element }) {
   };
   const example = h("button.td-link", { onclick: useExample }, t("Try an example tool"));
 
+  const remarks = h("div", { role: "status" });
+  let checked = "";
+  /** @type {ReturnType<typeof setTimeout> | undefined} */
+  let pause;
+
+  async function check() {
+    const { own_tools } = settings.value;
+    const found = await call("chat.tool_remarks", { own_tools }).catch(() => ({ remarks: [] }));
+    const notes = found.remarks.map((/** @type {string} */ remark) => h("p.td-note", t(remark)));
+    if (own_tools === settings.value.own_tools) fill(remarks, notes);
+  }
+
   function follow() {
     const { tools_off: off, own_tools: own } = settings.value;
+    if (own !== checked) {
+      checked = own;
+      clearTimeout(pause);
+      pause = setTimeout(check, PAUSE);
+    }
     const unable = Boolean(settings.info?.why_not.tools);
     for (const box of list.querySelectorAll("input")) {
       Object.assign(box, { checked: !off.includes(box.name), disabled: unable });
@@ -31,7 +50,7 @@ export function mount({ element }) {
   function draw() {
     const problems = toolbox.problems.map((problem) => h("p.td-note", t(problem)));
     const waiting = toolbox.connecting && h("p", { role: "status" }, t("Connecting"));
-    fill(list, toolbox.tools.map(row), problems, waiting, example);
+    fill(list, toolbox.tools.map(row), problems, waiting, example, remarks);
     follow();
   }
 

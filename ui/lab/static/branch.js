@@ -46,8 +46,8 @@ export class Branch {
     this.read = h(".lab-read", h("h3", t("Your text, as the model read it")), this.#prompt.element);
     // Raw text has no system prompt, reply start or schema, so the chat keeps its own.
     const forChat = () => {
-      const { system, thinking, effort, budget, start, schema } = settings.value;
-      return { ...this.reply.setup, system, thinking, effort, budget, start, schema };
+      const { system, thinking, effort, budget, start, schema, form } = settings.value;
+      return { ...this.reply.setup, system, thinking, effort, budget, start, schema, form };
     };
     const tools = h(".lab-inline.lab-tools", this.#more, adopter(forChat));
     this.written = h("div", this.#label, this.#written.element, this.#status, tools);

@@ -57,7 +57,7 @@ export class Forecast {
  */
 function whyNoChange({ tokens, constrained }, { window: [start, stop], predicts }) {
   if (constrained) {
-    return t("A JSON schema shaped this reply too, so the dials alone predict nothing.");
+    return t("A schema or a constraint shaped this reply too, so the dials alone predict nothing.");
   }
   if (tokens.every((step) => step.forced)) {
     return t("This text was given, not drawn, so no dial changes it.");

@@ -2,6 +2,7 @@
 import { isUsable } from "../../models/static/engines.js";
 import { fill, h, iconButton, undoable } from "../../static/dom.js";
 import { Emitter } from "../../static/emitter.js";
+import { formOf } from "../../static/forms.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
@@ -40,8 +41,8 @@ export class Setup extends Emitter {
 
   /** As ui/setup.py reads it. */
   get value() {
-    const { model, dials, system, thinking, effort, budget, start, schema } = { ...settings.value, ...this.#own };
-    return { model, dials, ...(this.hasSystem && { system, thinking, effort, budget, start, schema }) };
+    const { model, dials, system, thinking, effort, budget, start, schema, form } = { ...settings.value, ...this.#own };
+    return { model, dials, ...(this.hasSystem && { system, thinking, effort, budget, start, schema, form }) };
   }
 
   get info() {
@@ -80,7 +81,7 @@ export class Setup extends Emitter {
   }
 
   drawSummary() {
-    const { model, dials, system, thinking, effort, budget, start, schema } = this.value;
+    const { model, dials, system, thinking, effort, budget, start, schema, form } = this.value;
     const offered = thinkingChoices(this.hasSystem && this.info, thinking);
     const whyNot = this.info?.why_not ?? {};
     const running = Object.entries({ max_tokens: this.tokens, ...dials }).filter(([name]) => !whyNot[name]);
@@ -91,7 +92,8 @@ export class Setup extends Emitter {
       effort: offered.efforts.includes(effort) && effort,
       budget: offered.hasBudget && budget,
       start: !whyNot.reply_start && start,
-      schema: whyNot.json_schema ? "" : schema,
+      schema: whyNot[formOf(form).feature] ? "" : schema,
+      form,
     }, this.elsewhere()));
     this.#follower.hidden = !Object.keys(this.#own).length;
     library.fillMenu(this.#presets, model, dials, this.#loans, (preset, loans, wereCustom) => {
@@ -109,6 +111,7 @@ export class Setup extends Emitter {
     const { model, dials, thinking, effort, budget } = this.value;
     const choices = thinkingChoices(this.hasSystem && this.info, thinking);
     const whyNot = this.info?.why_not ?? {};
+    const held = formOf(this.value.form);
     const focused = this.#body.contains(document.activeElement) && document.activeElement;
     const usable = models.list.filter(isUsable).map(({ id }) => id);
     const offered = usable.includes(model) ? usable : [model, ...usable];
@@ -116,14 +119,14 @@ export class Setup extends Emitter {
     const shown = [...new Set(["temperature", ...on])].filter((name) => dialOf(name).slider || !this.elsewhere().includes(name));
     const others = settings.schema.filter(({ name, slider }) => slider && !shown.includes(name) && !whyNot[name]);
     const text = (name, label, always = false) => this.hasSystem && (always || this.value[name] || name in this.#own) && field(label,
-      h("textarea.field", { name, rows: 2, value: this.value[name], oninput: (event) => this.#edit({ [name]: event.target.value }) }));
+      h("textarea.field", { name, rows: 2, value: this.value[name], oninput: (event) => this.#edit({ [name]: event.target.value, ...(name === "schema" && { form: this.value.form }) }) }));
     fill(this.#body,
       h(".lab-pair",
         field(t("Model"), select(offered.map((id) => [id, modelName(id)]), model, (id) => this.#change({ model: id }), { name: "model" })),
         h(".lab-preset", field(t("Preset"), this.#presets), presetsButton(() => this.get()))),
       text("system", t("System prompt"), true),
       !whyNot.reply_start && text("start", t("Start the reply with")),
-      !whyNot.json_schema && text("schema", t("JSON schema")),
+      !whyNot[held.feature] && text("schema", held.label),
       choices.hasSwitch && h("label.lab-check",
         h("input", { type: "checkbox", name: "thinking", checked: choices.on, onchange: (event) => this.#change({ thinking: event.target.checked }) }),
         t("Think before answering")),

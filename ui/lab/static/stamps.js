@@ -1,6 +1,8 @@
 // How a setup is written out, and how the one that ran is handed to the chat.
+
 import { chat } from "../../chat/static/chat.js";
 import { h, showTab, toast } from "../../static/dom.js";
+import { formOf } from "../../static/forms.js";
 import { models } from "../../static/models.js";
 import { settings } from "../../static/settings.js";
 import { t } from "../../static/text.js";
@@ -19,6 +21,7 @@ import { describe } from "./words.js";
  * @property {number} [budget]
  * @property {string} [start]
  * @property {string} [schema]
+ * @property {string} [form]
  */
 
 const EXCERPT = 48;
@@ -41,14 +44,17 @@ function excerpt(text) {
  * @param {string[]} elsewhere The dials that have a label of their own.
  */
 export function summarise(setup, elsewhere = []) {
-  const { model, dials, system, start, schema } = setup;
+  const { model, dials, system, start, schema, form } = setup;
   const shown = Object.entries(moved(dials)).filter(([name]) => !elsewhere.includes(name));
   const parts = [
     describe(Object.fromEntries(shown)),
     system?.trim() && t("System prompt “{text}”", { text: excerpt(system) }),
     describeThinking(setup),
     start && t("Starts with “{text}”", { text: excerpt(start) }),
-    schema?.trim() && t("Schema {text}", { text: excerpt(schema) }),
+    schema?.trim() &&
+      (form
+        ? `${formOf(form).label} ${excerpt(schema)}`
+        : t("Schema {text}", { text: excerpt(schema) })),
   ];
   return [h("strong", modelName(model)), " ", h("span", parts.filter(Boolean).join(" · "))];
 }

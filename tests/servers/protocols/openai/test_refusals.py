@@ -52,7 +52,8 @@ def test_an_unknown_model_is_not_found_and_not_added(client, app):
         ({"tools": [TOOL], "functions": [{"name": "g"}]}, "functions", "not both"),
         ({"response_format": {"type": "json_schema"}}, "response_format", "json_schema.schema"),
         (schema({"type": "text"}), "json_schema", "cannot be enforced"),
-        ({"guided_json": {"type": "object"}}, "guided_json", "Use response_format"),
+        ({"guided_json": {}, "guided_regex": "a"}, "constraint", "not both"),
+        ({"audio": {"voice": "alloy"}}, "audio", "Replies are text"),
     ],
 )
 @pytest.mark.parametrize("stream", [False, True])

@@ -1,0 +1,1 @@
+"""What the OpenAI, Responses and Anthropic routes share."""
