@@ -65,6 +65,15 @@ def bodies() -> Iterator[tuple[str, str, object]]:
     yield "Token ids as `reply_start`", CHAT, HELLO | {"reply_start": [1] * MANY}
     yield "Token ids as `prompt`", TEXT, {"prompt": [1000] * MANY, "n": 16}
     yield "Lists as `prompt`", TEXT, {"prompt": [[None] * 240] * 4096}
+    blocks = [{"type": "text", "text": "a"}] * (KEYS // 2 - 9)
+    yield "Text blocks of a message", "/v1/messages", saying(blocks)
+    turn = {"role": "user", "content": blocks}
+    yield "Text parts of a response's input", "/v1/responses", {"input": [turn]}
+    yield (
+        "Text to split into pieces",
+        "/tokenize",
+        {"content": "\U0001d11e" * MANY, "with_pieces": True},
+    )
     yield "Turns marked in `/llm`", "/llm", {"content": "<AI>" * 4_000_000}
     yield "Values in a Gradio event", PAGE, {"data": [[1] * 99_000]}
     yield "Unknown dials from the page", PAGE, event("presets.check", dials=keys)

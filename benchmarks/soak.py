@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from benchmarks.crowd.clients import Tally, crowd
-from benchmarks.crowd.protocols import PROTOCOLS
+from benchmarks.crowd.protocols import EMBEDDING_MODEL, PROTOCOLS
 from benchmarks.harness.server import Server, free_port, tokendial
 from tests.support.processes import model_processes
 from tokendial.engines.models.gguf import fetch_gguf
@@ -43,6 +43,7 @@ def main() -> int:
     ports = {side: free_port() for side in SIDES}
     flags = [word for side, port in ports.items() for word in (f"--{side}-port", port)]
     flags += ["--model", fetch_gguf(args.model, EngineOptions(), silent), "--tcp-format", "model"]
+    flags += ["--embedding-model", EMBEDDING_MODEL]
     # A queue shorter than the crowd, so that some are refused.
     flags += ["--max-reply-tokens", 24, "--max-queue", args.clients * 3 // 4]
     with tokendial(*flags) as app:
@@ -90,7 +91,7 @@ def kill_model(
 ) -> None:
     """Not at the very end, so that the crowd starts it again."""
     while (len(kills) + 1) * every < seconds and not over.wait(every):
-        [process] = model_processes("", app.process)
+        [process] = model_processes(".gguf", app.process)
         kills.append(time.monotonic())
         process.kill()
 

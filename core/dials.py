@@ -25,7 +25,7 @@ Group = Literal["common", "repetition", "truncation", "adaptive", "control"]
 Phrase = Annotated[str, Field(min_length=1, max_length=256)]
 Word = Annotated[str, Field(min_length=1, max_length=40)]
 MANY = 2**31 - 1
-_BIASES = 1024
+MOST_BIASES = 1024
 
 
 @dataclass(frozen=True, slots=True)
@@ -141,9 +141,11 @@ class Sampling(Closed):
     )
     logit_bias: Annotated[
         Mapping[Annotated[int, Field(ge=0, le=MANY)], Annotated[float, Field(ge=-100, le=100)]],
-        at_most(_BIASES),
+        at_most(MOST_BIASES),
         Dial("Logit bias", "control"),
-    ] = _dial({}, "Added to a token id's score: -100 bans it, 100 forces it.", max_length=_BIASES)
+    ] = _dial(
+        {}, "Added to a token id's score: -100 bans it, 100 forces it.", max_length=MOST_BIASES
+    )
     banned_words: Annotated[tuple[Word, ...], Dial("Banned words", "control")] = _dial(
         (), "Words that the reply may not contain.", max_length=256
     )

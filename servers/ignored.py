@@ -28,7 +28,8 @@ class Ignored:
     def add(self, names: Iterable[str], within: str = "") -> None:
         for name in islice(names, MOST_NAMED):
             if len(self._names) < MOST_NAMED:
-                self._names[f"{within}." * bool(within) + quote(name[:40], safe="")[:60]] = None
+                shown = quote(name[:40], safe="")[:60] or '""'
+                self._names[f"{within}.{shown}" if within else shown] = None
 
     def headers(self) -> dict[str, str]:
         for name in self._names:

@@ -13,11 +13,12 @@ from tests.support.app import running
 from tests.support.page_client import PageClient, Refused
 from tokendial.core import Sampling
 from tokendial.servers import json_codec
+from tokendial.servers.protocols.common.shapes import Shape
 from tokendial.storage.conversations.tree import Node
 
 CHAT = "/v1/chat/completions"
 HELLO = {"messages": [{"role": "user", "content": "Hello"}], "max_tokens": 1}
-NOT_FROM_CLIENTS = (".options", ".shapes", ".openapi")
+NOT_FROM_CLIENTS = (".options", ".openapi")
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,8 @@ def models_of_input():
         for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
             for value in vars(importlib.import_module(module.name)).values():
                 is_model = isinstance(value, type) and BaseModel in value.__mro__[1:]
-                if is_model and value.__module__.startswith(package.__name__):
+                is_ours = is_model and value.__module__.startswith(package.__name__)
+                if is_ours and not issubclass(value, Shape):  # which describes a response
                     yield value
     yield from (Node, Sampling)
 

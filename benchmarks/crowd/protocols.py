@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import httpx
 from websockets.asyncio.client import connect
 
+EMBEDDING_MODEL = "sentence-transformers/all-MiniLM-L6-v2"
 Pieces = AsyncIterator[str]
 _TLS = httpx.create_ssl_context()  # never used, but slow to make for each client
 

@@ -84,7 +84,10 @@ def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
 
     @routes.get("/llm", include_in_schema=False)  # OpenAPI has no GET with a body
     @routes.post(
-        "/llm", response_class=EventStream, status_code=200, openapi_extra=json_body(LlmBody)
+        "/llm",
+        response_class=Response,
+        responses={200: {"content": {"text/event-stream": {}}}},
+        openapi_extra=json_body(LlmBody),
     )
     async def llm(http: fastapi.Request) -> Response:
         """Stream a reply as events of `{"text": "..."}`. GET takes the same body."""

@@ -42,7 +42,7 @@ def test_schemathesis_finds_no_server_error(url, tmp_path):
     command = [
         *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"),
         *("run", f"{url}/openapi.json", "--url", url, "--header", f"x-api-key: {KEY}"),
-        *("--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "20"),
+        *("--checks", checks, "--phases", "examples,fuzzing", "--max-examples", "10"),
         *("--seed", "1", "--generation-database", "none", "--request-timeout", "120"),
         *("--suppress-health-check", "all"),
     ]

@@ -78,7 +78,7 @@ def _content(blocks: Any) -> tuple[Any, ...]:
     each = Annotated[blocks, Field(discriminator="type"), AfterValidator(_text_or_block)]
     return (
         GetPydanticSchema(lambda _, schema_of: schema_of(Items[each])),
-        BeforeValidator(_as_blocks, json_schema_input_type=str | list[each]),
+        BeforeValidator(_as_blocks, json_schema_input_type=str | Items[each]),
     )
 
 

@@ -9,17 +9,18 @@ from pydantic import AliasChoices, Field
 from pydantic.json_schema import SkipJsonSchema
 
 from tokendial.core.constraint import Constraint
-from tokendial.core.dials import MANY, Phrase, Sampling
+from tokendial.core.dials import MANY, MOST_BIASES, Phrase, Sampling
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.messages import Message
 from tokendial.core.request import Request
 from tokendial.core.tokenizer import Tokenizer
-from tokendial.core.validation import Items
+from tokendial.core.validation import Items, at_most
 from tokendial.engines.base import Engine
 from tokendial.servers.protocols.common.objects import FreeForm, Json, Object, TokenId, one_of
 from tokendial.servers.protocols.common.spellings import respell
 
 Schema = Mapping[str, Any]
+Bias = Annotated[float, Field(ge=-100, le=100)]
 ANY_OBJECT: Schema = {"type": "object"}
 
 
@@ -44,9 +45,7 @@ class Body(Object, Sampling):
     stop_token_ids: Items[TokenId] = Field(default=[], max_length=256)
     skip_special_tokens: bool = True
     """Leave control tokens out of the text."""
-    text_bias: SkipJsonSchema[dict[Phrase, Annotated[float, Field(ge=-100, le=100)]]] = Field(
-        default={}, max_length=1024
-    )
+    text_bias: SkipJsonSchema[Annotated[dict[Phrase, Bias], at_most(MOST_BIASES)]] = {}
 
     @classmethod
     def respelt(cls, values: Json) -> Json:

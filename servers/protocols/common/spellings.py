@@ -4,6 +4,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
+from tokendial.core.dials import MOST_BIASES
 from tokendial.core.errors import InvalidRequest
 from tokendial.core.json_size import require_modest
 from tokendial.servers.protocols.common.objects import FREE_FORM_VALUES, Json
@@ -30,7 +31,6 @@ _STAGE_NAMES = {
     **{"topk": "top_k", "topp": "top_p", "nucleus": "top_p", "minp": "min_p"},
     **{"typ": "typ_p", "typical": "typ_p", "typical_p": "typ_p", "temp": "temperature"},
 }
-_MOST_BIASES = 1024
 BAN = -100
 
 
@@ -86,7 +86,7 @@ def _from_json_text(values: Json, name: str, kind: type) -> None:
 def _split_biases(values: Json) -> None:
     """Pairs or an object, of ids or text, with `false` for a ban. Text waits for a tokenizer."""
     given = values.get("logit_bias")
-    if not isinstance(given, dict | list) or len(given) > _MOST_BIASES:
+    if not isinstance(given, dict | list) or len(given) > MOST_BIASES:
         return
     ids: dict[object, object] = {}
     texts: dict[str, object] = {}

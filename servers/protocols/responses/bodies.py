@@ -94,7 +94,7 @@ class ResponseBody(ConversationBody):
     input: Annotated[
         Items[Item],
         Field(max_length=MAX_MESSAGES),
-        BeforeValidator(_as_items, json_schema_input_type=str | list[Item]),
+        BeforeValidator(_as_items, json_schema_input_type=str | Items[Item]),
     ] = []
     instructions: str | None = None
     """The system prompt. It is not carried over from a previous response."""

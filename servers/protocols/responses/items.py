@@ -48,7 +48,7 @@ Parts = Annotated[
         lambda content: (
             [{"type": "text", "text": content}] if isinstance(content, str) else content
         ),
-        json_schema_input_type=str | list[_Part],
+        json_schema_input_type=str | Items[_Part],
     ),
 ]
 

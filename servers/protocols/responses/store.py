@@ -49,7 +49,8 @@ class ResponseStore:
         raise Refusal(404, code, f"There is no response {response_id!r:.80}. {_GONE}")
 
     def items(self) -> Callable[[str], Json]:
-        """A look-up of output items by id, for one request. It parses each response once."""
+        """A look-up of output items by id, for one request. It parses each response once, and
+        gives each item once, so that a small request cannot come to a huge one."""
 
         @cache
         def output_of(response_id: str) -> dict[str, Json]:
@@ -59,9 +60,11 @@ class ResponseStore:
 
         def look_up(item: str) -> Json:
             with suppress(Refusal, KeyError):
-                return output_of("resp_" + item.partition("_")[2].rpartition("_")[0])[item]
+                return output_of("resp_" + item.partition("_")[2].rpartition("_")[0]).pop(item)
             raise Refusal(
-                404, "not_found", f"No stored response has the item {item!r:.80}. {_GONE}"
+                404,
+                "not_found",
+                f"No stored response has the item {item!r:.80}, or it is named twice. {_GONE}",
             )
 
         return look_up

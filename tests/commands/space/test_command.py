@@ -6,6 +6,7 @@ import importlib.metadata
 import io
 import json
 import os
+import sys
 import tomllib
 from pathlib import Path
 
@@ -249,6 +250,11 @@ def test_a_repository_made_by_something_else_is_left_alone(space, hub, taken):
         (["--model", "triton:http://127.0.0.1#m"], "Give the server a public address."),
         (["--model", "openai:http://example.com:8000/v1"], "ports 80, 443 and 8080 only"),
         (["--remote-tokenizer", "."], "Name a hub repository as --remote-tokenizer."),
+        (["--embedding-model", "."], "Name a hub repository as --embedding-model."),
+        (
+            ["--mcp", json.dumps({"a": {"command": sys.executable}})],
+            "cannot start the MCP server a",
+        ),
         (["--feedback", "--feedback-dataset", "me/votes"], "Set TOKENDIAL_FEEDBACK_TOKEN"),
         (["--push", "demo"], "--push takes OWNER/NAME"),
     ],

@@ -9,11 +9,11 @@ from urllib.parse import urlsplit
 import httpx
 import numpy as np
 import openai
-import psutil
 import pytest
 
 from tests.engines.peers.programs import packages_of
 from tests.support.app import eventually, running
+from tests.support.processes import model_processes
 from tokendial.core import ModelError
 from tokendial.engines import EngineOptions, llama_source, registry
 from tokendial.engines.models.pooling import read_pooling
@@ -142,10 +142,7 @@ def test_a_large_request_holds_up_no_other_and_ends_with_its_client(served, embe
 
 def test_it_comes_back_after_its_process_is_killed(served, embed):
     before = embed("a")
-    children = psutil.Process().children(recursive=True)
-    [process] = [
-        c for c in children if c.cmdline()[-1:] == [f"transformers:{MINILM}"] and not c.children()
-    ]
+    [process] = model_processes(MINILM)
     process.kill()
     eventually(lambda: served.catalog.embeddings.context is None)
     assert embed("a") == pytest.approx(before)

@@ -33,7 +33,7 @@ def messages(scripted, script):
         yield client.messages
 
 
-def both_ways(messages, **asked):
+def both_ways(messages, /, **asked):
     with messages.stream(**asked) as stream:
         return stream.get_final_message(), messages.create(**asked)
 

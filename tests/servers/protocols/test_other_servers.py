@@ -2,7 +2,9 @@
 
 import json
 import re
+from contextlib import closing
 
+import gradio_client
 import httpx
 import pytest
 
@@ -110,10 +112,10 @@ def test_a_prefill_that_was_held_back_is_not_repeated():
 def test_any_other_field_is_named_in_a_header_and_once_in_the_log(post, caplog, monkeypatch):
     monkeypatch.setattr(ignored, "_logged", set())
     turns = [HI[0] | {"cache_control": {}}]
-    odd = {"n_keep": 1, "a\r\nb: é": 1, "unset": None, "top_k": 1}
+    odd = {"n_keep": 1, "a\r\nb: é": 1, "": 1, "unset": None, "top_k": 1}
     for route in ("chat/completions", "messages"):
         named = post(route, messages=turns, stream=True, **odd).headers[ignored.HEADER]
-        assert named == "n_keep, a%0D%0Ab%3A%20%C3%A9, messages.cache_control"
+        assert named == 'n_keep, a%0D%0Ab%3A%20%C3%A9, "", messages.cache_control'
     assert caplog.text.count("the field n_keep, which is ignored") == 1
     assert post(repeat_penalty=2, repetition_penalty=1).headers[ignored.HEADER] == "repeat_penalty"
     many = post(**{f"field{n}": 1 for n in range(2000)})
@@ -147,3 +149,15 @@ def test_an_alias_names_a_model_and_a_star_takes_the_rest(data_dir, script_kind)
 def test_a_wrong_alias_stops_the_start(script_kind, aliases, words):
     with pytest.raises(SettingsError, match=words):
         Catalog(CatalogOptions(model=["script:a", "script:b"], alias=aliases))
+
+
+def test_gradios_own_histories_are_taken_on_chat(scripted, script):
+    thought = {"role": "assistant", "content": "Hm.", "metadata": {"title": "Thinking"}}
+    reply = {"role": "assistant", "content": [{"type": "text", "text": "B"}], "options": None}
+    histories = [["A", "B"]], [{"role": "user", "content": "A", "metadata": None}, thought, reply]
+    with closing(
+        gradio_client.Client(scripted.url, verbose=False, analytics_enabled=False)
+    ) as client:
+        for history in histories:
+            assert client.predict("C", history, api_name="/chat") == "ok"
+            assert script.conversation() == [("user", "A"), ("assistant", "B"), ("user", "C")]

@@ -72,7 +72,11 @@ def test_a_function_call_makes_a_round_trip(real):
         asked = stream.get_final_response()
     [call] = asked.output
     assert (call.name, json.loads(call.arguments)["city"]) == ("get_weather", "Oslo")
-    result = {"type": "function_call_output", "call_id": call.call_id, "output": "17 degrees."}
+    result = {
+        "type": "function_call_output",
+        "call_id": call.call_id,
+        "output": "It is 17 degrees in Oslo.",
+    }
     answer = real.create(
         previous_response_id=asked.id, input=[result], tool_choice="none", **common
     )

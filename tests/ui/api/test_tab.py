@@ -109,7 +109,7 @@ def run(new_page, other_site, monkeypatch):
             page.goto(other_site.url)
         return logged.value.text
 
-    runners = dict(zip(CLIENTS, (curl, python, javascript, python), strict=True))
+    runners = dict(zip(CLIENTS, (curl, python, javascript, python, python, python), strict=True))
     return lambda snippets: {name: runners[name](code) for name, code in snippets.items()}
 
 
@@ -176,7 +176,7 @@ def test_dropped_turns_a_64_bit_seed_and_a_continued_reply_are_reproduced(sign_i
     assert run(snippets(chat)) == from_all(reply)
 
 
-def test_a_schema_and_a_forced_start_are_reproduced(sign_in, run):
+def test_a_schema_a_forced_start_and_a_constraint_are_reproduced(sign_in, run):
     chat = sign_in()
     fields = {"name": {"type": "string"}, "1": {"type": "boolean"}}  # JavaScript puts "1" first
     schema = {"type": "object", "properties": fields, "required": list(fields)}
@@ -189,13 +189,24 @@ def test_a_schema_and_a_forced_start_are_reproduced(sign_in, run):
     assert reply.startswith('{"name":"Z')
     assert run(snippets(chat)) == from_all(reply)
 
+    type_into(chat.view.get_by_label("Start the reply with"), "")
+    chat.view.get_by_label("Hold the reply to").click()
+    chat.page.get_by_role("option", name="Choices").click()
+    type_into(chat.view.locator("#td-schema textarea"), "Tabby cat\n\n Manx cat ")
+    assert chat.retry() in ("Tabby cat", "Manx cat")
+    assert run(snippets(chat)) == from_all(last_reply(chat))
+    again = chat.second_tab()
+    again.unfold("Shape of the reply")
+    expect(again.view.get_by_label("Choices")).to_have_value("Tabby cat\nManx cat")
+
 
 def test_endpoints_keep_the_prefix_and_answer(url, sign_in):
     chat = sign_in()
     chat.tab("API")
     addresses = chat.view.locator(".api-endpoints code")
     ws = url.replace("http", "ws")
-    paths = [f"{url}/v1", f"{ws}/ws", f"{ws}/ws/chat", f"{ws}/ws/duplex", f"{url}/llm"]
+    paths = [f"{url}/v1", f"{url}/v1/messages", f"{url}/tokenize"]
+    paths += [f"{ws}/ws", f"{ws}/ws/chat", f"{ws}/ws/duplex", f"{url}/llm"]
     expect(addresses).to_have_text([*paths, f"{url}/health", f"{url}/metrics"])
     assert copied(chat, f"Copy {url}/v1") == f"{url}/v1"
     docs = chat.view.get_by_role("link", name="API reference").get_attribute("href")

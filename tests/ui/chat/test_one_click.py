@@ -80,7 +80,7 @@ def test_an_open_edit_outlasts_tokens_a_reload_and_a_refusal(chat):
 
 def test_a_message_that_is_only_a_file_can_be_sent_again_and_a_ninth_file_is_named(chat):
     chat.attach(**{f"n{number}": f"Note {number}." for number in range(1, 10)})
-    expect(chat.toasts).to_contain_text("n9.txt was left out: a message can have 8 files.")
+    expect(chat.toasts).to_contain_text("A message can have 8 files, which leaves out n9.txt.")
     chat.reply_to(chat.button("Send").click)
     chat.button("Edit").click()
     assert "Note 8." in chat.reply_to(chat.button("Send again").click)

@@ -31,7 +31,7 @@ def upload(page, function, name, data):
 def send(page, data):
     picture = upload(page, "chat.attach", "shape.png", data)
     conversation = secrets.token_hex(8)
-    return conversation, page.reply(conversation, text="", attachments=[picture])
+    return conversation, page.reply(conversation, text="What is it?", attachments=[picture])
 
 
 def on_disk(app, image):
@@ -44,6 +44,7 @@ def test_a_picture_is_its_owners_alone_and_leaves_the_disk_with_its_message(app)
     assert not on_disk(app, BLUE)
     conversation, _ = send(ann, BLUE_SQUARE)
     assert on_disk(app, BLUE)
+    assert [len(one("chat.search", words="SHAPE.png")) for one in (ann, bob)] == [1, 0]
     assert ann("pictures.show", digest=BLUE.digest, size="whole") == BLUE.data_url
     with pytest.raises(Refused, match="Attach it again"):
         bob("pictures.show", digest=BLUE.digest)

@@ -68,7 +68,7 @@ def test_the_same_words_get_each_pictures_colour(start_app, visit, engine):
 def test_a_picture_is_pasted_dropped_undone_and_refused_by_a_blind_model(start_app, parrots, visit):
     chat = visit(start_app(model=["parrot:handy", "parrot:grey"]).url)
     chat.box.evaluate(DELIVER, ["paste", list(RED_CIRCLE)])
-    chat.box.evaluate(DELIVER, ["drop", list(BLUE_SQUARE)])
+    chat.view.locator(".td-scroller").evaluate(DELIVER, ["drop", list(BLUE_SQUARE)])
     drafts = chat.view.locator(".td-composer .td-picture img[src]")
     expect(drafts).to_have_count(2)
     chat.reload()

@@ -61,6 +61,11 @@ def test_all_of_its_text_is_read(attach, name, data):
     assert ("| main_lamp | 250 |" in file["text"]) == (data == DOCX)
 
 
+def test_a_bar_in_a_cell_makes_no_new_column(attach):
+    table = b"<w:tbl><w:tr><w:tc><w:p><w:r><w:t>a|b</w:t></w:r></w:p></w:tc></w:tr></w:tbl>"
+    assert "| a\\|b |" in attach("a.docx", docx_with(table))["text"]
+
+
 def test_pages_with_no_text_are_counted(attach):
     document = pypdfium2.PdfDocument(PDF)
     document.import_pages(pypdfium2.PdfDocument(scan()))
