@@ -1,9 +1,11 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from contextlib import closing
 from http.client import HTTPConnection
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
@@ -96,6 +98,15 @@ def test_a_gguf_file_gives_them_too(reference, tmp_path):
     arguments = [str(folder), "--outfile", str(path := tmp_path / "minilm.gguf")]
     subprocess.run([sys.executable, converter, *arguments], check=True, capture_output=True)
     assert cosines(vectors_of("llama.cpp", str(path)), reference[1]).min() > 0.999
+
+
+def test_the_documented_example_runs(served, capsys):
+    page = Path(__file__).parents[3] / "docs" / "protocols" / "embeddings.md"
+    [code] = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.S)
+    exec(code.replace("http://127.0.0.1:8888", served.url), names := {})
+    names["client"].close()
+    kitten, tax = map(float, capsys.readouterr().out.split())
+    assert kitten > tax + 0.3
 
 
 def test_fewer_dimensions_are_the_first_ones_at_length_one(embed):

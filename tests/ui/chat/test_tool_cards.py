@@ -30,17 +30,23 @@ def test_a_real_model_calls_a_function_and_an_mcp_server_and_reads_their_results
     chat.set_dials(temperature=0, max_tokens=48)
     for name in ("sleep", "crash", "note", "freeze", "die"):
         chat.view.get_by_role("checkbox", name=name).uncheck()
-    chat.unfold("Shape of the reply")
     start = chat.view.locator("#td-start").locator("input, textarea")
     # The 135M model cannot choose a tool, so its reply is begun for it.
     for question, opening, result in (
         ("What is 20 plus 22?", '"add", "arguments": {"a": 20, "b": 22}', "42"),
         ("When is high tide?", '"high_tide", "arguments": {"day": "Monday"}', "Monday: 06:42"),
     ):
+        if not start.is_visible():
+            chat.unfold("Shape of the reply")
+            expect(start).to_be_visible()
         type_into(start, f'<tool_call>\n{{"name": {opening}')
         chat.say(question)
         chat.reload()
         expect(card).to_contain_text("Waiting for you")
+        asking = chat.view.locator(".td-call[data-asks]")
+        for left in reversed(range(1, asking.count())):  # it may go on to repeat itself
+            chat.button("Deny").click()
+            expect(asking).to_have_count(left)
         chat.reply_to(chat.button("Run").dblclick)
         expect(chat.view.locator(".td-call[data-state=done]").last).to_contain_text(result)
         expect(chat.view.locator(".td-call[data-state=running]")).to_have_count(0)
@@ -61,7 +67,7 @@ def test_a_denied_a_hanging_and_a_crashing_tool_each_leave_the_chat_usable(visit
     assert chat.reply_to(chat.button("Deny").click) == "The user denied this call."
 
     chat.say('add({"a": 1})\nadd({"a": 2})')
-    chat.button("Run").first.press("Enter")
+    chat.view.get_by_role("button", name="Run", exact=True).first.press("Enter")
     expect(card).to_be_focused()
     chat.button("Type the result").press("Enter")
     chat.page.keyboard.press("Escape")

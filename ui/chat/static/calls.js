@@ -75,13 +75,7 @@ function question(message, call, index) {
   const key = `${message.id} ${index}`;
   const element = h(".td-call-ask");
   /** @param {string} action */
-  const decide = async (action, result = "") => {
-    await chat.decide(message, { index, action, result });
-    // Its card, not a button: a key that is still held must not approve the next call.
-    /** @type {HTMLElement | null} */
-    const next = document.querySelector(".td-call[data-asks]");
-    if (document.activeElement?.matches("body, .td-scroller")) next?.focus();
-  };
+  const decide = (action, result = "") => chat.decide(message, { index, action, result });
   const runs = !call.by_hand && toolbox.has(call.name);
   const deny = h("button.btn", { onclick: () => decide("deny") }, t("Deny"));
   const run = runs && h("button.btn", { onclick: () => decide("run") }, t("Run"));

@@ -67,6 +67,8 @@ export class Transcript {
     if (hadFocus && !this.#list.contains(document.activeElement)) {
       this.#scroller.focus({ preventScroll: true });
     }
+    // The card, and not its button: a key that is still held must not approve the next call.
+    if (document.activeElement === this.#scroller) this.#list.querySelector(".td-call[data-asks]")?.focus({ preventScroll: true });
     fill(this.#pending, pending && bubble(pending));
     this.#pending.hidden = pending?.text == null;
     this.#welcome.hidden = messages.length > 0 || chat.busy;
