@@ -28,7 +28,7 @@ class Ignored:
     def add(self, names: Iterable[str], within: str = "") -> None:
         for name in islice(names, MOST_NAMED):
             if len(self._names) < MOST_NAMED:
-                shown = quote(name[:40], safe="")[:60] or '""'
+                shown = quote(name[:80], safe="")[:80] or '""'
                 self._names[f"{within}.{shown}" if within else shown] = None
 
     def headers(self) -> dict[str, str]:

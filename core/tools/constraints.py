@@ -2,11 +2,12 @@
 
 import json
 import re
+from collections import defaultdict
 from contextlib import suppress
 from functools import lru_cache
 
 from llguidance import LLMatcher
-from llguidance.gbnf_to_lark import gbnf_to_lark, is_lark_syntax
+from llguidance.gbnf_to_lark import gbnf_to_lark
 
 from tokendial.core.constraint import Constraint
 from tokendial.core.errors import InvalidRequest
@@ -14,6 +15,10 @@ from tokendial.core.tools.lark import regex_lexeme
 from tokendial.core.tools.schemas import beyond_limits, problem_in
 from tokendial.core.tools.stack import on_deep_stack
 
+_LARK_START = re.compile(r"(?m)^\s*[?!]?start\s*:(?!:=)")
+_GBNF_WORD = re.compile(
+    r'#.*|<[^\s>]*>|"(?:\\.|[^"\\])*"|\[(?:\\.|[^\]\\])*\]|(?P<name>[A-Za-z][\w-]*)'
+)
 _ONE_LEXEME = "start: THE_WHOLE_ANSWER\nTHE_WHOLE_ANSWER:"
 
 
@@ -37,8 +42,10 @@ def _as_lark(constraint: Constraint) -> str:
         texts = (json.dumps(text, ensure_ascii=False) for text in constraint.choice)
         return f"{_ONE_LEXEME} {' | '.join(texts)}"
     if constraint.regex is not None:
-        return f"start: {regex_lexeme(constraint.regex)}"
-    if is_lark_syntax(grammar := constraint.grammar or ""):
+        # To llguidance, \d is a digit of any script, and a model does find the odd ones.
+        plain = re.sub(r"(?s)\\.", lambda e: "[0-9]" if e[0] == r"\d" else e[0], constraint.regex)
+        return f"start: {regex_lexeme(plain)}"
+    if _LARK_START.search(grammar := constraint.grammar or ""):
         return grammar
     # A lexeme takes all that it can and gives nothing back, which GBNF does not expect. A grammar
     # with no recursion is spared that by being one lexeme.
@@ -53,7 +60,7 @@ def _error_in(lark: str) -> str:
 
 def _from_gbnf(grammar: str) -> str:
     try:
-        return gbnf_to_lark(grammar)
+        return gbnf_to_lark(_convertible(grammar))
     except RecursionError:
         raise unenforceable("it is too complex", "grammar") from None
     except Exception as error:  # the library raises nothing narrower
@@ -62,6 +69,20 @@ def _from_gbnf(grammar: str) -> str:
             "GBNF needs a rule `root ::= ...`, and Lark a rule `start: ...`.",
             "grammar",
         ) from None
+
+
+def _convertible(gbnf: str) -> str:
+    """The converter refuses an escaped hyphen, and names that would be one name in Lark."""
+    alike: defaultdict[str, dict[str, int]] = defaultdict(dict, start={"": 0})
+
+    def mended(word: re.Match[str]) -> str:
+        if not (name := word["name"]):
+            return re.sub(r"\\.", lambda e: r"\x2D" if e[0] == r"\-" else e[0], word[0])
+        spellings = alike[re.sub("[-_]", "", name).lower()]
+        number = spellings.setdefault(name, len(spellings))
+        return f"{name}-alike{number}" if number and name != "root" else name
+
+    return _GBNF_WORD.sub(mended, gbnf)
 
 
 def _schema_problem(lark: str) -> str:

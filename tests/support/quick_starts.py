@@ -14,6 +14,16 @@ os.environ |= {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": KEY}
 # None of them is to call home.
 os.environ |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false"}
 os.environ |= {"LITELLM_LOCAL_MODEL_COST_MAP": "True", "LITELLM_TELEMETRY": "False"}
+os.environ["LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS"] = "True"
+
+
+def only_the_app(event, arguments):
+    if event == "socket.getaddrinfo" and arguments[0] not in ("127.0.0.1", b"127.0.0.1"):
+        os.write(2, f"It tried to reach {arguments[0]}.".encode())
+        os._exit(1)  # a library would swallow an exception
+
+
+sys.addaudithook(only_the_app)
 
 
 def pydantic_ai(question):

@@ -44,7 +44,9 @@ def file_views(files: Iterable[Attachment | Picture]) -> list[Json | str]:
 
 
 def markdown_opening(node: Node) -> str:
-    """What goes before a reply's text, so that JSON is shown as code."""
+    """What goes before a reply's text, so that one with a set form is shown as it is."""
+    if node.reply and node.reply.constraint:
+        return "``````text\n"
     return "``````json\n" if node.reply and node.reply.json_schema is not None else ""
 
 

@@ -133,8 +133,8 @@ class ConversationBody(Body):
         *earlier, last = messages
         if last.role != "assistant" or last.tool_calls or self.reply_start or not earlier:
             raise InvalidRequest(
-                "To be continued, the last message is the assistant's and follows another. "
-                "It has no tool calls, and there is no reply_start.",
+                "To continue a reply, end the messages with a question and then the assistant's "
+                "text. Leave out its tool calls, and reply_start.",
                 "messages",
             )
         return earlier, last.content

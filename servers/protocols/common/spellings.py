@@ -39,8 +39,8 @@ def respell(values: Json) -> Json:
     _unpack_structured_outputs(values)
     rename(values, NAMES)
     for name in ("json_schema", "regex", "choice", "grammar"):
-        if values.get(name) in ("", []):
-            del values[name]
+        if values.get(name) in ("", []):  # a form that was left blank
+            values[f"empty_{name}"] = values.pop(name)
     _from_json_text(values, "json_schema", dict)
     _from_json_text(values, "dry_sequence_breakers", list)
     _split_biases(values)

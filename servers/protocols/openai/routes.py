@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from datetime import UTC, datetime
 
 import fastapi
 from starlette.responses import Response
@@ -30,7 +31,13 @@ def router(catalog: Catalog, options: ServerOptions) -> fastapi.APIRouter:
 
     def entry(name: str, engine: str, context: int | None) -> shapes.ModelObject:
         return shapes.ModelObject(
-            id=name, object="model", created=started, owned_by=engine, max_model_len=context
+            id=name,
+            object="model",
+            created=started,
+            owned_by=engine,
+            max_model_len=context,
+            display_name=name,
+            created_at=datetime.fromtimestamp(started, UTC),
         )
 
     def interpret(body: AnyBody, owner: str) -> tuple[str, list[Request]]:

@@ -1,5 +1,6 @@
 """The responses, as the OpenAPI description shows them. The routes write them as plain dicts."""
 
+from datetime import datetime
 from typing import Literal
 
 from tokendial.servers.protocols.common.shapes import ChosenToken, Shape, Timings
@@ -15,6 +16,10 @@ class ModelObject(Shape):
     """The engine."""
     max_model_len: int | None
     """The context, once the model is loaded."""
+    type: Literal["model"] = "model"
+    """This and the next two are for Anthropic's clients."""
+    display_name: str
+    created_at: datetime
 
 
 class ModelList(Shape):

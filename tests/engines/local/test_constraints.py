@@ -21,6 +21,12 @@ def answer(engine, **options):
         (Constraint(choice=['绿 "x"', "😀"]), '绿 "x"|😀'),
         (Constraint(grammar='start: "a" B\nB: /b{2,3}/'), "abbb?"),
         (Constraint(grammar='root ::= "(" (root | "x") ")"'), r"\(+x\)+"),
+        (Constraint(grammar='?start: "a" | "b"'), "a|b"),
+        (
+            Constraint(grammar='root ::= start a-b aB\nstart ::= [\\-]\na-b ::= "1"\naB ::= "2"'),
+            "-12",
+        ),
+        (Constraint(regex=r"[\dx]\d{4}-\\d"), r"[0-9x][0-9]{4}-\\d"),
         # Read greedily, the word would take the s, and nothing could follow it.
         (Constraint(grammar='root ::= word "s!"\nword ::= "s" "s"?'), "sss?!"),
     ],

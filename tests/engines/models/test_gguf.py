@@ -26,7 +26,8 @@ NAMES = [
 
 @pytest.fixture
 def many(hub, tiny_gguf):
-    return hub.publish("acme/Tiny-GGUF", dict.fromkeys(NAMES, tiny_gguf.read_bytes()))
+    files = dict.fromkeys(NAMES, tiny_gguf.read_bytes()) | {"mmproj-F16.gguf": b"a projector"}
+    return hub.publish("acme/Tiny-GGUF", files)
 
 
 @pytest.fixture
@@ -60,7 +61,7 @@ def shards(tiny_gguf, tmp_path):
 )
 def test_one_file_of_a_hub_repository_is_downloaded_once(hub, many, options, suffix, name):
     assert fetch_gguf(many + suffix, options, silent).name == name
-    assert hub.downloads == [name]
+    assert hub.downloads == ["mmproj-F16.gguf", name]
     before = hub.requests
     assert fetch_gguf(many + suffix, options, silent).name == name
     assert hub.requests == before

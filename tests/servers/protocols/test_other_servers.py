@@ -62,7 +62,6 @@ def real(app):
         ({"guided_regex": "a+"}, "constraint", Constraint(regex="a+")),
         ({"structured_outputs": {"choice": ["a"]}}, "constraint", Constraint(choice=["a"])),
         ({"guided_grammar": "start: /a/"}, "constraint", Constraint(grammar="start: /a/")),
-        ({"grammar": ""}, "constraint", None),
         ({"min_tokens": 3}, "min_tokens", 3),
         ({"stop_token_ids": [4]}, "stop_token_ids", (4,)),
     ],
@@ -100,7 +99,7 @@ def test_a_real_model_obeys_a_grammar_a_bias_by_text_and_a_final_message(real):
     assert said(logit_bias={" banana": 100}, max_tokens=2).strip() == "banana banana"
     turns = [*HI, {"role": "assistant", "content": "The capital of France is"}]
     assert said(messages=turns, continue_final_message=True, max_tokens=1) == " Paris"
-    assert "To be continued" in real(continue_final_message=True).text
+    assert "end the messages with" in real(continue_final_message=True).text
 
 
 def test_a_prefill_that_was_held_back_is_not_repeated():
@@ -118,6 +117,7 @@ def test_any_other_field_is_named_in_a_header_and_once_in_the_log(post, caplog, 
         assert named == 'n_keep, a%0D%0Ab%3A%20%C3%A9, "", messages.cache_control'
     assert caplog.text.count("the field n_keep, which is ignored") == 1
     assert post(repeat_penalty=2, repetition_penalty=1).headers[ignored.HEADER] == "repeat_penalty"
+    assert post(grammar="", choice=[]).headers[ignored.HEADER] == "empty_choice, empty_grammar"
     many = post(**{f"field{n}": 1 for n in range(2000)})
     assert many.headers[ignored.HEADER].count(",") == ignored.MOST_NAMED - 1
 

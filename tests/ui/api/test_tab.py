@@ -194,7 +194,8 @@ def test_a_schema_a_forced_start_and_a_constraint_are_reproduced(sign_in, run):
     chat.page.get_by_role("option", name="Choices").click()
     type_into(chat.view.locator("#td-schema textarea"), "Tabby cat")
     chat.page.keyboard.type("\n\n Manx cat ")
-    assert chat.retry() in ("Tabby cat", "Manx cat")
+    chat.retry()
+    assert chat.answer.locator("pre").inner_text().strip() in ("Tabby cat", "Manx cat")
     assert run(snippets(chat)) == from_all(last_reply(chat))
     again = chat.second_tab()
     again.unfold("Shape of the reply")
@@ -206,7 +207,7 @@ def test_endpoints_keep_the_prefix_and_answer(url, sign_in):
     chat.tab("API")
     addresses = chat.view.locator(".api-endpoints code")
     ws = url.replace("http", "ws")
-    paths = [f"{url}/v1", f"{url}/v1/messages", f"{url}/tokenize"]
+    paths = [f"{url}/v1", url, f"{url}/tokenize"]
     paths += [f"{ws}/ws", f"{ws}/ws/chat", f"{ws}/ws/duplex", f"{url}/llm"]
     expect(addresses).to_have_text([*paths, f"{url}/health", f"{url}/metrics"])
     assert copied(chat, f"Copy {url}/v1") == f"{url}/v1"

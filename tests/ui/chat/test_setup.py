@@ -18,6 +18,7 @@ FIRST = {
     "schema": "",
     "tools_off": [],
     "own_tools": "",
+    "form": "",
 }
 LATER = {"model": "parrot:green", "system": "Ramble.", "dials": {"seed": "5", "max_tokens": 70}}
 

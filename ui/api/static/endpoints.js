@@ -6,7 +6,7 @@ export const base = location.origin + location.pathname.replace(/\/+$/, "");
 
 const ROUTES = [
   ["OpenAI API", "/v1", "Chat, responses, completions and embeddings"],
-  ["Anthropic API", "/v1/messages", "Messages, with thinking and tools"],
+  ["Anthropic API", "", "Messages, with thinking and tools"],
   ["Tokenizer", "/tokenize", "Also /detokenize and /apply-template"],
   ["WebSocket", "/ws", "Several streams, with token probabilities"],
   ["Plain WebSocket", "/ws/chat", "Text in, text out"],

@@ -185,8 +185,10 @@ class Lens {
   #draw({ bars, kept, vocabulary, end, change, window, predicts }, dials) {
     if (this.#element.dataset.ready !== String(this.index)) this.#reveal();
     this.#element.dataset.ready = this.index;
-    if (this.view.trace.constrained) change = null;
-    fill(this.#facts,
+    const { constrained } = this.view.trace; // then the dials acted on other tokens than these
+    if (constrained) [change, bars] = [null, bars.map(({ sampled, removed_by, ...own }) => own)];
+    if (constrained) fill(this.#facts);
+    else fill(this.#facts,
       h("span", t("{kept} of {all} tokens stay in the draw.", { kept: kept.toLocaleString(), all: vocabulary.toLocaleString() })), " ",
       h("span", t("Chance of ending here: {model}, or {sampled} after the dials.", { model: percent(end[0]), sampled: percent(end[1]) })));
     this.view.mark("changes", change?.index);
