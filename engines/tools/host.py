@@ -5,10 +5,11 @@ If they cannot be imported, it has no tools, and its instructions say why.
 """
 
 import asyncio
-import contextlib
+import os
 import sys
-from typing import Any
+from typing import Any, TextIO, cast
 
+import anyio
 from mcp import types
 from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
@@ -19,38 +20,48 @@ from tokendial.engines.tools.tool import Tool, ToolFailed
 
 
 def server_of(tools: list[Tool], problem: str | None) -> Server[Any]:
-    async def list_tools(*_: object) -> types.ListToolsResult:
-        listed = [
-            types.Tool(name=t.name, description=t.description, input_schema=dict(t.parameters))
+    async def list_tools() -> list[types.Tool]:
+        return [
+            types.Tool(name=t.name, description=t.description, inputSchema=dict(t.parameters))
             for t in tools
         ]
-        return types.ListToolsResult(tools=listed)
 
-    async def call_tool(_: object, asked: types.CallToolRequestParams) -> types.CallToolResult:
-        tool = next(tool for tool in tools if tool.name == asked.name)
+    async def call_tool(name: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        tool = next(tool for tool in tools if tool.name == name)
         try:
-            text, failed = await asyncio.wrap_future(tool.start(asked.arguments or {})), False
+            text, failed = await asyncio.wrap_future(tool.start(arguments)), False
         except ToolFailed as failure:
             text, failed = str(failure), True
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+        content = types.TextContent(type="text", text=text)
+        return types.CallToolResult(content=[content], isError=failed)
 
-    return Server(
-        "tokendial", instructions=problem, on_list_tools=list_tools, on_call_tool=call_tool
-    )
+    server: Any = Server("tokendial", instructions=problem)  # its decorators have no types
+    server.list_tools()(list_tools)
+    server.call_tool(validate_input=False)(call_tool)
+    return cast("Server[Any]", server)
 
 
-async def serve(server: Server[Any]) -> None:
-    async with stdio_server() as (incoming, outgoing):
-        await server.run(incoming, outgoing, server.create_initialization_options())
+async def serve(server: Server[Any], incoming: TextIO, outgoing: TextIO) -> None:
+    async with stdio_server(anyio.wrap_file(incoming), anyio.wrap_file(outgoing)) as streams:
+        await server.run(streams[0], streams[1], server.create_initialization_options())
+
+
+def take_pipes() -> tuple[TextIO, TextIO]:
+    """The app's ends, out of reach of a function that prints or reads."""
+    pipes = os.fdopen(os.dup(0), encoding="utf-8"), os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    sys.stdout = sys.stderr
+    return pipes
 
 
 def main(specs: list[str]) -> None:
+    pipes = take_pipes()
     try:
-        with contextlib.redirect_stdout(sys.stderr):  # a module may print as it is imported
-            server = server_of([function_tool(import_function(spec)) for spec in specs], None)
+        server = server_of([function_tool(import_function(spec)) for spec in specs], None)
     except TokendialError as error:
         server = server_of([], str(error))
-    asyncio.run(serve(server))
+    asyncio.run(serve(server, *pipes))
 
 
 if __name__ == "__main__":

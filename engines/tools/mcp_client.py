@@ -3,11 +3,12 @@
 import asyncio
 import logging
 import sys
+from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
-import httpx2
-from mcp import Client, MCPError, StdioServerParameters, types
+import httpx
+from mcp import ClientSession, McpError, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from pydantic import SecretStr
@@ -18,6 +19,9 @@ from tokendial.engines.tools.options import McpServer
 from tokendial.engines.tools.tool import ToolFailed
 
 log = logging.getLogger(__name__)
+Value = TypeVar("Value")
+_LOST = (types.CONNECTION_CLOSED, 32600)
+"""The second is the SDK's own code for a session that an HTTP server has forgotten."""
 CONNECT_SECONDS = 120
 """`npx` and `uvx` download a server the first time."""
 ANSWER_SECONDS = 2
@@ -36,8 +40,8 @@ class McpClient:
     async def tools(self) -> tuple[list[types.Tool], str]:
         """With the server's instructions. Raises `ToolFailed`, whose words are for the owner."""
         connection = self._connection()
-        client = await connection.client()
-        return connection.tools, client.instructions or ""
+        await connection.client()
+        return connection.tools, connection.instructions
 
     async def call(self, name: str, arguments: dict[str, Any]) -> str:
         connection = self._connection()
@@ -48,15 +52,15 @@ class McpClient:
             except ToolFailed as failure:
                 log.warning("%s", failure)
                 raise ToolFailed("The tool could not be reached.") from None
-            result = await client.call_tool(name, arguments)
+            result = await connection.while_open(client.call_tool(name, arguments))
         except asyncio.CancelledError:
             self._keep(asyncio.create_task(self._check(connection)))
             raise
         except ToolFailed:
             raise
         except Exception as error:
-            if isinstance(error, MCPError) and error.code != types.CONNECTION_CLOSED:
-                raise ToolFailed(self._masked(error.message)) from None
+            if isinstance(error, McpError) and error.error.code not in _LOST:
+                raise ToolFailed(self._masked(error.error.message)) from None
             log.warning("%s failed during a call of %s: %s", self._name, name, _cause(error))
             connection.retired = connection.failed = True
             raise ToolFailed("The tool crashed, or its connection was lost.") from None
@@ -64,7 +68,7 @@ class McpClient:
             connection.calls -= 1
             connection.close_if_done()
         text = self._masked(_text_of(result))
-        if result.is_error:
+        if result.isError:
             raise ToolFailed(text)
         return text
 
@@ -87,7 +91,7 @@ class McpClient:
         if not self._disposable:
             with suppress(Exception):
                 client = await connection.client()
-                await asyncio.wait_for(client.list_tools(cache_mode="bypass"), ANSWER_SECONDS)
+                await asyncio.wait_for(client.list_tools(), ANSWER_SECONDS)
                 return
         connection.retired = True
         connection.close_if_done()
@@ -104,19 +108,39 @@ class _Connection:
         self._output = ServerOutput(name, server) if quiet and server.command else None
         self.failed = False
         self.tools: list[types.Tool] = []
+        self.instructions = ""
         self.calls = 0
         self.retired = False
         """It takes no more calls, and closes after those that it has."""
-        self._client: Client | None = None
+        self._client: ClientSession | None = None
         self._failure = f"{name} was closed."
         self._opened, self._done = asyncio.Event(), asyncio.Event()
         self.task = asyncio.create_task(self._hold(name, server))
 
-    async def client(self) -> Client:
+    async def client(self) -> ClientSession:
         await self._opened.wait()
         if not self._client:
             raise ToolFailed(self._failure)
         return self._client
+
+    async def while_open(self, request: Awaitable[Value]) -> Value:
+        """The SDK leaves a request waiting for ever if an HTTP server dies under it. A ping to
+        that server fails, and ends the connection."""
+        asking, pinging = asyncio.ensure_future(request), asyncio.create_task(self._keep_pinging())
+        try:
+            await asyncio.wait([asking, self.task], return_when=asyncio.FIRST_COMPLETED)
+            if not asking.done():
+                raise ConnectionError
+            return asking.result()
+        finally:
+            asking.cancel()
+            pinging.cancel()
+
+    async def _keep_pinging(self) -> None:
+        with suppress(Exception):
+            while True:
+                await asyncio.sleep(ANSWER_SECONDS)
+                await (await self.client()).send_ping()
 
     def close_if_done(self) -> None:
         if self.retired and not self.calls:
@@ -126,17 +150,10 @@ class _Connection:
         errors = self._output.sink if self._output else sys.__stderr__ or sys.stderr
         try:
             async with asyncio.timeout(CONNECT_SECONDS) as opening, AsyncExitStack() as stack:
-                client = await stack.enter_async_context(
-                    Client(await _transport(server, errors, stack))
-                )
-                cursor = None
-                while cursor or not self._client:
-                    page = await client.list_tools(cursor=cursor)
-                    self.tools, cursor, self._client = (
-                        self.tools + page.tools,
-                        page.next_cursor,
-                        client,
-                    )
+                streams = await stack.enter_async_context(await _transport(server, errors, stack))
+                client = await stack.enter_async_context(ClientSession(*streams[:2]))
+                self.instructions = (await client.initialize()).instructions or ""
+                self.tools, self._client = await _listed(client), client
                 opening.reschedule(None)
                 self._opened.set()
                 await self._done.wait()
@@ -152,10 +169,19 @@ class _Connection:
             self._opened.set()
 
 
+async def _listed(client: ClientSession) -> list[types.Tool]:
+    page = await client.list_tools()
+    tools = list(page.tools)
+    while page.nextCursor:
+        page = await client.list_tools(params=types.PaginatedRequestParams(cursor=page.nextCursor))
+        tools += page.tools
+    return tools
+
+
 async def _transport(server: McpServer, errors: TextIO, stack: AsyncExitStack) -> Any:
     if server.url:
-        timeout = httpx2.Timeout(30, read=None)
-        http = httpx2.AsyncClient(headers=_revealed(server.headers), timeout=timeout)
+        timeout = httpx.Timeout(30, read=None)
+        http = httpx.AsyncClient(headers=_revealed(server.headers), timeout=timeout)
         return streamable_http_client(server.url, http_client=await stack.enter_async_context(http))
     parameters = StdioServerParameters(
         command=server.command or "", args=server.args, env=_revealed(server.env), cwd=server.cwd
@@ -179,8 +205,8 @@ def _text_of(result: types.CallToolResult) -> str:
                 texts.append(str(uri))
             case _:
                 texts.append(f"[A part of the kind {part.type} was left out.]")
-    if not texts and result.structured_content is not None:
-        return to_json(result.structured_content).decode()
+    if not texts and result.structuredContent is not None:
+        return to_json(result.structuredContent).decode()
     return "\n".join(texts)
 
 
@@ -189,13 +215,13 @@ def _cause(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     match error:
-        case httpx2.HTTPStatusError(response=response):
+        case httpx.HTTPStatusError(response=response):
             return f"it answered with status {response.status_code}."
-        case httpx2.ConnectError():
+        case httpx.ConnectError():
             return "nothing answers at its address."
         case OSError(strerror=str(reason), filename=file):
             return f"{reason}: {file}." if file else f"{reason}."
-        case MCPError(message=message):
+        case McpError(error=types.ErrorData(message=message)):
             return f"{message.rstrip('.')}."
         case TimeoutError():
             return "it did not answer in time."

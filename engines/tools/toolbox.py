@@ -124,7 +124,7 @@ class Toolbox:
         return Tool(
             name=listed.name,
             description=listed.description or "",
-            parameters=listed.input_schema,
+            parameters=listed.inputSchema,
             start=lambda arguments: self._submit(client.call(listed.name, arguments)),
         )
 

@@ -10,10 +10,10 @@ STDIO = {"command": sys.executable, "args": [__file__], "env": {"HARBOUR": "Berg
 
 def main():
     import uvicorn
-    from mcp.server.mcpserver import MCPServer
+    from mcp.server.fastmcp import FastMCP
     from starlette.responses import Response
 
-    server = MCPServer("tides", log_level="ERROR")
+    server = FastMCP("tides", log_level="ERROR")
 
     @server.tool()
     def high_tide(day: str) -> str:

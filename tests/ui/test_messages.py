@@ -25,7 +25,7 @@ def test_a_chinese_visitor_is_refused_in_chinese(url, visit):
     with chat.page.expect_file_chooser() as chooser:
         chat.button("附加文件").click()
     chooser.value.set_files(files)
-    expect(chat.toasts).to_contain_text(["未附加 9.txt：一条消息最多可带 8 个文件。"])
+    expect(chat.toasts).to_contain_text(["一条消息最多 8 个文件，因此未加入 9.txt。"])
 
     chat.set_dials(seed="四十二")
     chat.send("Hi")

@@ -91,7 +91,7 @@ def test_an_http_server_gets_its_headers_and_no_message_repeats_them(caplog):
                 == "None on Monday: 06:42"
             )
             assert list(toolbox.problems) == ["locked"]
-            assert call(toolbox, "tides_die").failed
+            assert call(toolbox, "tides_die") == LOST
             unreached = call(toolbox, "tides_high_tide", '{"day": "Monday"}')
             assert unreached == Result("Error: The tool could not be reached.", failed=True)
             said = f"{toolbox.problems} {caplog.text} {toolbox.options.mcp['tides']}"

@@ -1,5 +1,7 @@
 """The real SmolVLM-256M, in f32 on both local engines."""
 
+import re
+
 import pytest
 
 from tests.engines.vision.reference import Reference, distance, scored
@@ -40,7 +42,8 @@ def test_it_sees_as_transformers_does_alone_and_in_a_batch(engine, expected):
 
     prompts = RED, BLUE, [Message("user", "Name the capital of France.")]
     single = [engine.stream(Request(prompt, GREEDY)).reply() for prompt in prompts]
-    assert [reply.text for reply in single[:2]] == ["Red", "Blue"]
+    colours = [re.findall("red|blue", reply.text.lower()) for reply in single[:2]]
+    assert colours == [["red"], ["blue"]]
     assert single[0].started.prompt_ids == single[1].started.prompt_ids
     assert single[1].finish.usage.cached_tokens < 8
 

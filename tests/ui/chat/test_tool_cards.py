@@ -57,7 +57,7 @@ def test_a_real_model_calls_a_function_and_an_mcp_server_and_reads_their_results
     chat.button("Tokens").click()
     calling = chat.replies.filter(has=chat.page.locator(".td-call")).first
     calling.scroll_into_view_if_needed()
-    calling.locator(".lab-token", has_text="arguments").click()
+    calling.locator(".lab-token", has_text="arguments").first.click()
     expect(chat.view.locator(".lab-lens button.lab-row").first).to_be_visible()
 
 

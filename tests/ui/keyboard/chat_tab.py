@@ -36,7 +36,9 @@ def panel(chat, keys):
     expect(settings.locator("#td-schema")).to_be_visible()
     keys.press(form := settings.get_by_label("Hold the reply to"), "End", "Enter")
     expect(settings.locator("#td-schema")).to_contain_text("GBNF or Lark")
+    keys.type(settings.locator("#td-schema textarea"), "")
     keys.press(form, "Home", "Enter")
+    expect(settings.locator("#td-schema")).to_contain_text("JSON that fits")
     for box in settings.locator("textarea:visible, input[type=text]:visible").all():
         keys.type(box, "7")
     for dial in settings.locator(".td-dial:has([type=range])").all():

@@ -54,7 +54,8 @@ def use_the_api_tab(chat, keys):
     for source in ("Current dials", "As generated"):
         keys.press(chat.button(source))
         expect(chat.button(source)).to_have_attribute("aria-pressed", "true")
-    clients = {"Python": "OpenAI(", "JavaScript": "fetch(", "WebSocket": "connect(", "curl": "curl"}
+    clients = {"Python": "OpenAI(", "JavaScript": "fetch(", "WebSocket": "connect("}
+    clients |= {"Responses": "responses.create(", "Anthropic": "Anthropic(", "curl": "curl"}
     for client, mark in clients.items():
         keys.press(chat.button(client))
         expect(code).to_contain_text(mark)

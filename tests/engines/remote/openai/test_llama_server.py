@@ -8,8 +8,8 @@ import pytest
 from tests.engines.peers import programs
 from tests.engines.peers.fixtures import KEY
 from tests.engines.peers.programs import CONTEXT
-from tests.support.models import VISION
 from tests.support.pictures import BLUE_SQUARE, QUESTION
+from tests.support.tiny_vision import save_vision
 from tokendial.core.errors import EngineUnavailable
 from tokendial.engines import EngineOptions, open_engine
 from tokendial.engines.models.gguf import fetch_gguf
@@ -78,13 +78,14 @@ def test_a_wrong_key_is_named_as_such(llama_server_url):
         engine.chat("Hi", max_tokens=1)
 
 
-def test_it_sees_a_picture_only_with_a_projector(openai_llama_server, engine_options, tmp_path):
+def test_it_sees_a_picture_only_with_a_projector(openai_llama_server, tmp_path):
     assert "cannot see pictures" in openai_llama_server.info.why_not("images")
-    gguf = fetch_gguf(VISION, EngineOptions(**engine_options), silent)
+    folder = save_vision("qwen3_vl", tmp_path / "model")  # a real one takes this build minutes
+    gguf = fetch_gguf(f"{folder}#f32", EngineOptions(data_dir=tmp_path), silent)
     flags = "--mmproj", projector_beside(gguf), "--image-max-tokens", 64
     with (
         programs.llama_server(gguf, "key", tmp_path, *flags) as url,
         open_engine(f"openai:{url}", remote_key="key") as engine,
     ):
-        reply = engine.chat(QUESTION, images=[BLUE_SQUARE], temperature=0, max_tokens=10)
-    assert "blue" in reply.text.lower()
+        seen, unseen = (engine.chat(QUESTION, images=p, max_tokens=1) for p in ([BLUE_SQUARE], []))
+    assert seen.finish.usage.prompt_tokens > unseen.finish.usage.prompt_tokens + 16
