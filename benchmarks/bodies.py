@@ -70,9 +70,9 @@ def bodies() -> Iterator[tuple[str, str, object]]:
     turn = {"role": "user", "content": blocks}
     yield "Text parts of a response's input", "/v1/responses", {"input": [turn]}
     yield (
-        "Text to split into pieces",
+        "Text to tokenize",
         "/tokenize",
-        {"content": "\U0001d11e" * MANY, "with_pieces": True},
+        {"content": "\U0001d11e" * MANY},
     )
     yield "Turns marked in `/llm`", "/llm", {"content": "<AI>" * 4_000_000}
     yield "Values in a Gradio event", PAGE, {"data": [[1] * 99_000]}

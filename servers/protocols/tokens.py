@@ -23,6 +23,8 @@ from tokendial.servers.scope import owner_of
 
 LONGEST = 1_000_000
 """Characters to tokenize, or tokens to detokenize."""
+LONGEST_IN_PIECES = 100_000
+"""A character can come to a hundred bytes of pieces."""
 
 
 class TokenizeBody(Object):
@@ -43,6 +45,9 @@ class TokenizeBody(Object):
                 {"id": token, "piece": whole if whole.encode() == piece else list(piece)}
             )
 
+        if self.with_pieces and len(self.content) > LONGEST_IN_PIECES:
+            limit = f"{LONGEST_IN_PIECES:,} characters at most"
+            raise InvalidRequest(f"With with_pieces, content may have {limit}.", "content")
         ids = tokenizer.encode(self.content, controls=self.parse_special)
         if self.add_special and tokenizer.adds_bos and tokenizer.bos is not None:
             ids.insert(0, tokenizer.bos)

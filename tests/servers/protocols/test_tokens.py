@@ -23,6 +23,9 @@ def test_text_goes_to_tokens_and_back(post):
     )
     assert len(post("/tokenize", content=text, parse_special=False)["tokens"]) > len(ids)
     assert "no token id" in post("/detokenize", tokens=[10**6])["error"]["message"]
+    assert (
+        "100,000" in post("/tokenize", content="a" * 100_001, with_pieces=True)["error"]["message"]
+    )
     assert "at most 1000000" in post("/tokenize", content="a" * 1_000_001)["error"]["message"]
 
 
