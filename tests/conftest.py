@@ -4,6 +4,7 @@ import gc
 import os
 from pathlib import Path
 
+import PIL.ImageFile
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -33,6 +34,12 @@ def pytest_configure():
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection walks all of torch, transformers and Gradio
+
+
+@pytest.fixture(autouse=True)
+def strict_pillow():
+    """Importing LMDeploy has Pillow accept cut-off pictures, for all the tests that follow."""
+    PIL.ImageFile.LOAD_TRUNCATED_IMAGES = False
 
 
 @pytest.fixture(scope="session")
