@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import httpx
@@ -13,6 +14,7 @@ from tests.engines.peers.programs import packages_of
 from tests.support import programs
 from tests.support.app import running
 from tests.support.models import SMALL
+from tokendial.core import Sampling
 
 pytestmark = pytest.mark.slow
 KEY = "a-key"
@@ -20,18 +22,27 @@ QUICK_STARTS = Path(programs.__file__).with_name("quick_starts.py")
 
 
 @pytest.fixture(scope="module")
-def url(data_dir):
+def app(data_dir):
     settings = {"embedding_model": "sentence-transformers/all-MiniLM-L6-v2", "max_reply_tokens": 8}
     with running(data_dir, api_key=KEY, alias=[f"*={SMALL}"], context=256, **settings) as app:
-        yield app.addresses["api"]
+        yield app
 
 
-def test_each_librarys_quick_start_runs(url):
+@pytest.fixture
+def url(app):
+    return app.addresses["api"]
+
+
+def test_each_librarys_quick_start_runs(app, url, monkeypatch):
+    # The Agents SDK raises on a reply that is cut short, and this model rambles unless greedy.
+    engine = app.catalog.load()
+    monkeypatch.setattr(engine, "info", replace(engine.info, defaults=Sampling(temperature=0)))
+    monkeypatch.setattr(app.catalog.admission, "max_reply_tokens", None)
     command = [programs.tool_python("clients"), "-I", QUICK_STARTS, url, KEY, "smol"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert not done.returncode, done.stderr
     result = json.loads(done.stdout.splitlines()[-1])
-    assert [name for name, text in result["answers"].items() if text.strip()] == [
+    assert [name for name, text in result["answers"].items() if "Paris" in text] == [
         *("pydantic_ai", "agents", "langchain", "litellm", "litellm as anthropic")
     ]
     assert result["overflows"] == ["OpenAIContextOverflowError", "ContextWindowExceededError"]

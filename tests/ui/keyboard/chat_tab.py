@@ -36,7 +36,7 @@ def panel(chat, keys):
     expect(settings.locator("#td-schema")).to_be_visible()
     keys.press(form := settings.get_by_label("Hold the reply to"), "End", "Enter")
     expect(settings.locator("#td-schema")).to_contain_text("GBNF or Lark")
-    keys.type(settings.locator("#td-schema textarea"), "")
+    keys.type(settings.locator("#td-schema textarea"), "7")
     keys.press(form, "Home", "Enter")
     expect(settings.locator("#td-schema")).to_contain_text("JSON that fits")
     for box in settings.locator("textarea:visible, input[type=text]:visible").all():
