@@ -53,7 +53,9 @@ CALLS = [
     ("plan", {}),
 ]
 ON = {"enable_thinking": True, "reasoning_effort": "high"}
-vocabularies = pytest.mark.parametrize("special", [True, False], ids=["controls", "added"])
+vocabularies = pytest.mark.parametrize(
+    "special", [True, pytest.param(False, marks=pytest.mark.slow)], ids=["controls", "added"]
+)
 
 
 def turn_written_by(prompter, request, message):
@@ -198,6 +200,7 @@ BOUNDED = {
 
 @vocabularies
 @pytest.mark.parametrize("name", [names[0] for names in NATIVE.values()])
+@pytest.mark.slow
 def test_even_random_tokens_make_a_call_that_fits_its_schema(name, special):
     prompter = prompter_of(name, special)
     tokens, style = prompter.tokenizer, prompter.format.family.thinking
